@@ -8,7 +8,7 @@ from absl import app, flags, logging
 import peerjax
 from experiments import EXPERIMENTS, MULTI_HOST, Options
 from peerjax.cli.main import guarded
-from peerjax.train._lifeline import leave
+from peerjax.train.runtime import leave
 
 _EXPERIMENT = flags.DEFINE_enum("experiment", "demo", EXPERIMENTS, "What to run.")
 _OUT = flags.DEFINE_string("out", None, "Folder for the results; results/EXPERIMENT by default.")

@@ -8,7 +8,7 @@ import pytest
 
 import peerjax as pj
 from peerjax._files import atomic_path
-from peerjax.train import _devices
+from peerjax.train.runtime import placement
 
 
 def test_import_is_light_and_only_configure_changes_jax(tmp_path):
@@ -23,7 +23,7 @@ print(len(jax.devices("cpu")), jax.config.jax_compilation_cache_dir)
 """
     env = os.environ | {"PEERJAX_CACHE_DIR": str(tmp_path)}
     output = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
-    assert output.split() == [str(_devices.core_count()), str(tmp_path / "compiled")]
+    assert output.split() == [str(placement.core_count()), str(tmp_path / "compiled")]
     assert (tmp_path / "compiled").stat().st_mode & 0o077 == 0
 
 
@@ -32,7 +32,7 @@ def test_a_cache_that_others_can_write_is_not_used(tmp_path, monkeypatch):
     (tmp_path / "compiled").mkdir()
     (tmp_path / "compiled").chmod(0o777)
     with pytest.warns(UserWarning, match="other users can write"):
-        assert _devices._private_cache() is None
+        assert placement._private_cache() is None
 
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):

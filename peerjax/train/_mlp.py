@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from peerjax.train._devices import on_cpu
+from peerjax.train.runtime.placement import on_cpu
 
 # On CPU, products and loops are fast only along an axis of about 64 or more. A network narrower
 # than that therefore keeps the batch, not the features, in the last axis of its activations.

@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from peerjax.losses import zero_one
-from peerjax.train import _calls, _checkpoint, _devices, _lifeline, _run
+from peerjax.train import _calls, _run
 from peerjax.train._feed import ArrayFeed, StreamFeed, stacked
-from peerjax.train._progress import progress_bar
 from peerjax.train._run import Batch, State
 from peerjax.train._types import Config, Curves, Data, Result, Settings, Stream, Variables
+from peerjax.train.runtime import checkpoints, lifeline, placement
+from peerjax.train.runtime.progress import progress_bar
 
 # Batches go to the devices in blocks, and the host reads the next block while they train.
 _BLOCK_STEPS = 32
@@ -26,7 +27,7 @@ class _Carry(NamedTuple):
     total: jax.Array  # the sum of the losses since the last record
 
 
-@_lifeline.watching()
+@lifeline.watching()
 def run_parallel(
     key: jax.Array,
     data: Data | Stream,
@@ -34,7 +35,7 @@ def run_parallel(
     config: Config,
     *,
     progress: bool | None = None,
-    checkpoint: _checkpoint.Folder | None = None,
+    checkpoint: checkpoints.Folder | None = None,
     checkpoint_seconds: float = 60.0,
 ) -> Result:
     """Trains one model, with each batch split over all devices of all processes.
@@ -71,7 +72,7 @@ def run_parallel(
         if isinstance(data, Data)
         else StreamFeed(data, settings, config)
     )
-    store = _checkpoint.open_store(
+    store = checkpoints.open_store(
         checkpoint,
         checkpoint_seconds,
         function="run_parallel",
@@ -81,7 +82,7 @@ def run_parallel(
         settings=settings,
         config=config,
     )
-    devices, part = _devices.split_batch(config.batch_size)
+    devices, part = placement.split_batch(config.batch_size)
     advance, count_errors = _compiled(_run.any_length(config), devices)
     example = np.asarray(feed.rows.features[:1])
     length = min(_BLOCK_STEPS, max(1, _BLOCK_BYTES // (example.nbytes * config.batch_size)))
@@ -94,9 +95,9 @@ def run_parallel(
     curves, done = Curves(spans[:, 1], unmeasured.copy(), unmeasured.copy()), 0
     if store and (found := store.found("state")):
         (done,) = found[-1]
-        saved, curves = store.load("state", (done,), (_devices.bare(carry), curves))
-        carry, curves = _devices.with_keys(saved, carry), jax.tree.map(np.array, curves)
-    carry, settings = _devices.copies((carry, settings), devices)
+        saved, curves = store.load("state", (done,), (placement.bare(carry), curves))
+        carry, curves = placement.with_keys(saved, carry), jax.tree.map(np.array, curves)
+    carry, settings = placement.copies((carry, settings), devices)
     del fresh
     batches = feed.training(source, done, part)
 
@@ -105,21 +106,21 @@ def run_parallel(
         for record, (first, end) in enumerate(spans.tolist()):
             while done < end:
                 block, count = stacked(itertools.islice(batches, end - done), length, devices)
-                block = _devices.scatter(block, devices)
+                block = placement.scatter(block, devices)
                 jax.block_until_ready(carry)
                 span = np.array([done, done + count], np.int32)
                 carry = advance(carry, block, settings, span, np.bool_(done == first))
                 done += count
                 bar.update(count)
                 if done == end:
-                    total, diverged = _devices.first_copy((carry.total, carry.state.diverged))
+                    total, diverged = placement.first_copy((carry.total, carry.state.diverged))
                     curves.loss[record] = total / (end - first)
                     if not diverged:
                         blocks = _blocks(feed.testing(part), length, devices)
                         curves.accuracy[record] = _accuracy(count_errors, carry.state, blocks)
                 if store and (done == config.steps or store.due()):
-                    store.save("state", (done,), (_devices.first_copy(carry), curves))
-    variables, diverged = _devices.first_copy((carry.state.variables, carry.state.diverged))
+                    store.save("state", (done,), (placement.first_copy(carry), curves))
+    variables, diverged = placement.first_copy((carry.state.variables, carry.state.diverged))
     return Result(variables, curves, diverged, jax.device_get(source.noisy_labels))
 
 
@@ -146,7 +147,7 @@ def _one_run(key: jax.Array, settings: Settings) -> tuple[jax.Array, Settings]:
 
 def _blocks(batches: Iterator[Batch], length: int, devices: int) -> Iterator[tuple[Batch, int]]:
     while (block := stacked(batches, length, devices))[1]:
-        yield _devices.scatter(block[0], devices), block[1]
+        yield placement.scatter(block[0], devices), block[1]
 
 
 def _accuracy(
@@ -154,7 +155,7 @@ def _accuracy(
 ) -> float:
     totals = np.zeros(2)
     for block, count in blocks:
-        totals += _devices.first_copy(count_errors(state.variables, block, np.int32(count)))
+        totals += placement.first_copy(count_errors(state.variables, block, np.int32(count)))
     errors, rows = totals
     return 1 - errors / rows if rows else np.nan
 
@@ -166,7 +167,7 @@ def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callabl
     ) -> _Carry:
         def one_step(index: jax.Array, carry: _Carry) -> _Carry:
             batch = jax.tree.map(lambda leaf: leaf[index - span[0]], block)
-            state, loss = _run.step(carry.state, index, batch, settings, config, _devices.AXIS)
+            state, loss = _run.step(carry.state, index, batch, settings, config, placement.AXIS)
             return _Carry(state, carry.total + loss)
 
         carry = carry._replace(total=jnp.where(new_record, 0, carry.total))
@@ -179,9 +180,9 @@ def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callabl
             errors = zero_one(_calls.score(config.model, variables, features), labels)
             return totals + jnp.stack([jnp.where(counted, errors, 0).sum(), counted.sum()])
 
-        return jax.lax.psum(jax.lax.fori_loop(0, count, add, jnp.zeros(2)), _devices.AXIS)
+        return jax.lax.psum(jax.lax.fori_loop(0, count, add, jnp.zeros(2)), placement.AXIS)
 
     return (
-        _devices.over_batch(advance, (0, 0, 0, None, None), devices, donate=(0,)),
-        _devices.over_batch(count_errors, (0, 0, None), devices),
+        placement.over_batch(advance, (0, 0, 0, None, None), devices, donate=(0,)),
+        placement.over_batch(count_errors, (0, 0, None), devices),
     )

@@ -10,28 +10,29 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from peerjax.train import _calls, _checkpoint, _devices, _hosts, _lifeline, _run
-from peerjax.train._progress import progress_bar
+from peerjax.train import _calls, _run
 from peerjax.train._types import Config, Curves, Data, Result, Settings
+from peerjax.train.runtime import checkpoints, hosts, lifeline, placement
+from peerjax.train.runtime.progress import progress_bar
 
 # An array of results that would be larger than this is kept in a temporary file.
 _SPILL_BYTES = 2**28
 
 
-@_lifeline.watching()
+@lifeline.watching()
 def train(
     keys: jax.Array,
     data: Data,
     settings: Settings,
     config: Config,
     progress: bool | None,
-    checkpoint: _checkpoint.Folder | None,
+    checkpoint: checkpoints.Folder | None,
     checkpoint_seconds: float,
 ) -> Result:
     """Trains the runs in rounds of one shape, repeating the last run to fill the last round."""
     runs, spans, processes = len(keys), _run.record_spans(config), jax.process_count()
     key_data, rows = np.asarray(jax.random.key_data(keys)), _run.arrange(data)
-    store = _checkpoint.open_store(
+    store = checkpoints.open_store(
         checkpoint,
         checkpoint_seconds,
         function="sweep",
@@ -41,13 +42,13 @@ def train(
         settings=settings,
         config=config,
     )
-    layout = _devices.layout(math.ceil(runs / processes), *_bytes_per_run(rows, settings, config))
-    devices, width = _hosts.from_first(np.array(layout, np.int32)).tolist()
+    layout = placement.layout(math.ceil(runs / processes), *_bytes_per_run(rows, settings, config))
+    devices, width = hosts.from_first(np.array(layout, np.int32)).tolist()
     size = processes * devices * width
     start, segment = _compiled(_run.any_length(config), devices)
     results = _Results(runs)
     saver = _Saver(store, results, size, rows, settings, config) if store else None
-    rows = _devices.replicate(rows, devices)
+    rows = placement.replicate(rows, devices)
 
     total = math.ceil((runs - results.count) / size) * len(spans)
     with progress_bar(f"Training {runs} runs", total, progress) as bar:
@@ -55,7 +56,7 @@ def train(
             slots = results.count + np.arange(size).reshape(processes, devices, width)
             chunk = np.minimum(slots[jax.process_index()], runs - 1)
             take = functools.partial(np.take, indices=chunk, axis=0)
-            chunk_keys, chunk_settings = _devices.scatter(
+            chunk_keys, chunk_settings = placement.scatter(
                 jax.tree.map(take, (key_data, settings)), devices
             )
             state = start(chunk_keys, rows, chunk_settings)
@@ -121,7 +122,7 @@ class _Saver:
 
     def __init__(
         self,
-        store: _checkpoint.Store,
+        store: checkpoints.Store,
         results: _Results,
         size: int,
         rows: _run.Rows,
@@ -131,11 +132,11 @@ class _Saver:
         def one_record(rows: _run.Rows, settings: Settings) -> tuple[_run.State, Curves]:
             state = _run.start(jax.random.key(0), rows, settings, config)
             state, point = _run.segment(state, jax.numpy.arange(2), rows, settings, config)
-            return _devices.bare(state), point
+            return placement.bare(state), point
 
         self._store, self._results, self._size = store, results, size
         one_run = jax.tree.map(lambda leaf: leaf[0], settings)
-        self._one_record = jax.eval_shape(one_record, *_devices.shapes((rows, one_run)))
+        self._one_record = jax.eval_shape(one_record, *placement.shapes((rows, one_run)))
         for first, end in store.found("runs"):
             if first == results.count:
                 state, curves = self._like(end - first, len(_run.record_spans(config)))
@@ -155,7 +156,7 @@ class _Saver:
             self._store.load("state", found[-1], self._like(self._size, records)),
         )
         points = [Curves(*(curve[..., record] for curve in curves)) for record in range(records)]
-        return _devices.scatter(_devices.with_keys(saved, state), shape[0]), points
+        return placement.scatter(placement.with_keys(saved, state), shape[0]), points
 
     def within_round(self, state: _run.State, points: list[Curves]) -> None:
         if self._store.due():
@@ -175,7 +176,7 @@ class _Saver:
 
     def _like(self, runs: int, records: int) -> tuple[_run.State, Curves]:
         state, point = self._one_record
-        return _devices.shapes(state, (runs,)), _devices.shapes(point, (runs, records))
+        return placement.shapes(state, (runs,)), placement.shapes(point, (runs, records))
 
 
 def _curves(points: list[Curves]) -> Curves:
@@ -184,8 +185,8 @@ def _curves(points: list[Curves]) -> Curves:
 
 def _from_all(tree: Any) -> Any:
     """NumPy arrays with one axis over the runs of all processes and devices."""
-    return _hosts.gather(
-        jax.tree.map(lambda leaf: np.concatenate(np.asarray(leaf)), _devices.bare(tree))
+    return hosts.gather(
+        jax.tree.map(lambda leaf: np.concatenate(np.asarray(leaf)), placement.bare(tree))
     )
 
 
@@ -196,8 +197,8 @@ def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callabl
 
     segment = functools.partial(_run.segment, config=config)
     return (
-        _devices.over_runs(start, (0, None, 0), devices),
-        _devices.over_runs(segment, (0, None, None, 0), devices, donate=(0,)),
+        placement.over_runs(start, (0, None, 0), devices),
+        placement.over_runs(segment, (0, None, None, 0), devices, donate=(0,)),
     )
 
 
@@ -206,7 +207,7 @@ def _bytes_per_run(rows: _run.Rows, settings: Settings, config: Config) -> tuple
     features = jax.ShapeDtypeStruct(
         (config.batch_size, *rows.features.shape[1:]), rows.features.dtype
     )
-    variables, activations = _step_bytes(config.model, _devices.shapes(features))
+    variables, activations = _step_bytes(config.model, placement.shapes(features))
     tested = 0 if rows.test_rows is None else rows.test_rows.shape[1]
     testing = activations * min(tested, _run.TEST_BLOCK) // config.batch_size + 8 * tested
     # Flipping the labels takes several temporary arrays of their size.

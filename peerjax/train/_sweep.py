@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from peerjax.train import _calls, _rounds
-from peerjax.train._checkpoint import Folder
 from peerjax.train._types import Array, Config, Data, Result, Settings, Sweep, Variables
 from peerjax.train._validate import check_inputs, split_count
+from peerjax.train.runtime.checkpoints import Folder
 
 Values = float | Sequence[float] | Array
 

@@ -39,6 +39,7 @@ class Config:
         records: Points on each curve, evenly spread, and at most one a step.
         alpha_schedule: A function of the step whose value multiplies α, such as the warm-up
             `optax.linear_schedule(0.0, 1.0, 200)`.
+        check_collapse: Whether to mark, and warn of, runs that end up predicting few classes.
     """
 
     model: nn.Module = dataclasses.field(default_factory=MLP)
@@ -50,6 +51,7 @@ class Config:
     batch_size: int = 64
     records: int = 20
     alpha_schedule: Callable[[jax.Array], Any] | None = None
+    check_collapse: bool = True
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "records"):

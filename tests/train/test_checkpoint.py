@@ -5,7 +5,8 @@ import jax
 import optax
 import pytest
 
-from peerjax.train import MLP, Stream, _checkpoint, _devices, run_parallel, sweep
+from peerjax.train import MLP, Stream, run_parallel, sweep
+from peerjax.train.runtime import checkpoints, placement
 from tests.train.common import (
     CONFIG,
     DATA,
@@ -21,7 +22,7 @@ from tests.train.test_parallel import KEY, RATE, batches
 
 def interrupted(train, folder, monkeypatch, saves):
     """Runs `train` until it has saved `saves` times, and lists what it left."""
-    save, count = _checkpoint.Store.save, iter(range(saves - 1))
+    save, count = checkpoints.Store.save, iter(range(saves - 1))
 
     def save_then_stop(*arguments):
         save(*arguments)
@@ -29,7 +30,7 @@ def interrupted(train, folder, monkeypatch, saves):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(_checkpoint.Store, "save", save_then_stop)
+        patch.setattr(checkpoints.Store, "save", save_then_stop)
         train(checkpoint=folder, checkpoint_seconds=0)
     return sorted(path.name for path in folder.iterdir())
 
@@ -60,14 +61,14 @@ def test_a_sweep_resumes_within_a_round_or_with_other_devices(tmp_path, monkeypa
         return sweep(DATA, CONFIG, **GRID, **options).result
 
     with monkeypatch.context() as patch:
-        patch.setattr(_devices, "layout", lambda *sizes: (1, 2))
+        patch.setattr(placement, "layout", lambda *sizes: (1, 2))
         unbroken = train()
         for name in "ab":
             left = interrupted(train, tmp_path / name, patch, 5)
             assert left == ["job.json", "runs-0-2", "state-2-2-1"]
         assert_same(train(checkpoint=tmp_path / "a"), unbroken)
     assert_close(train(checkpoint=tmp_path / "b"), unbroken)
-    monkeypatch.setattr(_devices, "scatter", None)
+    monkeypatch.setattr(placement, "scatter", None)
     assert_same(train(checkpoint=tmp_path / "a"), unbroken)
 
 

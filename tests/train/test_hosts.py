@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from peerjax.train import _hosts
+from peerjax.train.runtime import hosts
 from tests.train.common import assert_close, assert_same
 from tests.train.worker import train_many, train_one
 
@@ -101,9 +101,9 @@ def test_an_experiment_for_one_host_is_refused_before_connecting(tmp_path):
 )
 def test_bad_settings_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
-        _hosts.join(*arguments)
+        hosts.join(*arguments)
 
 
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as server, pytest.raises(OSError, match="in use"):
-        _hosts.join(f"127.0.0.1:{server.getsockname()[1]}", 2, 0)
+        hosts.join(f"127.0.0.1:{server.getsockname()[1]}", 2, 0)

@@ -9,7 +9,8 @@ import pytest
 from flax import nnx
 
 import peerjax as pj
-from peerjax.train import MLP, Config, Data, Settings, _devices, predict, run, run_many, sweep
+from peerjax.train import MLP, Config, Data, Settings, predict, run, run_many, sweep
+from peerjax.train.runtime import placement
 from tests.train.common import (
     CONFIG,
     DATA,
@@ -38,8 +39,8 @@ def test_a_run_alone_equals_the_same_run_in_a_sweep(grid):
 
 @four_devices
 def test_one_device_in_chunks_equals_four(grid, monkeypatch):
-    assert _devices.layout(9, 1, 1) == (4, 3)
-    monkeypatch.setattr(_devices, "layout", lambda *sizes: (1, 2))
+    assert placement.layout(9, 1, 1) == (4, 3)
+    monkeypatch.setattr(placement, "layout", lambda *sizes: (1, 2))
     assert_close(sweep(DATA, CONFIG, **GRID).result, grid.result)
 
 
@@ -166,7 +167,7 @@ def test_many_test_rows_are_scored_in_blocks():
 
 def test_large_results_go_to_a_file_and_stay_the_same(grid, monkeypatch):
     monkeypatch.setattr("peerjax.train._rounds._SPILL_BYTES", 2000)
-    monkeypatch.setattr(_devices, "layout", lambda *sizes: (1, 2))
+    monkeypatch.setattr(placement, "layout", lambda *sizes: (1, 2))
     result = sweep(DATA, CONFIG, **GRID).result
     assert isinstance(result.noisy_labels.base.base, np.memmap)
     assert_close(result, grid.result)
@@ -174,16 +175,16 @@ def test_large_results_go_to_a_file_and_stay_the_same(grid, monkeypatch):
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators have their own memory")
 def test_cpu_devices_share_one_copy_of_the_data():
-    shards = _devices.replicate(FEATURES.astype(float), 4).addressable_shards
+    shards = placement.replicate(FEATURES.astype(float), 4).addressable_shards
     assert len({shard.data.unsafe_buffer_pointer() for shard in shards}) == 1
 
 
 def test_a_round_fits_the_memory_of_an_accelerator(monkeypatch):
     device = types.SimpleNamespace(memory_stats=lambda: {"bytes_limit": 2**30})
     monkeypatch.setattr(jax, "local_devices", lambda: [device, device])
-    monkeypatch.setattr(_devices, "on_cpu", lambda: False)
-    assert _devices.layout(4096, 2**15, 2**16) == (2, 2048)
-    assert _devices.layout(4096, 2**15, 2**20) == (2, 256)
+    monkeypatch.setattr(placement, "on_cpu", lambda: False)
+    assert placement.layout(4096, 2**15, 2**16) == (2, 2048)
+    assert placement.layout(4096, 2**15, 2**20) == (2, 256)
 
 
 def test_arguments_of_the_wrong_kind_are_named():

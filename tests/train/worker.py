@@ -12,7 +12,8 @@ import jax
 import pytest
 
 import peerjax as pj
-from peerjax.train import _checkpoint, run_parallel, sweep
+from peerjax.train import run_parallel, sweep
+from peerjax.train.runtime import checkpoints
 from tests.train.common import CONFIG, DATA, GRID, SETTINGS
 
 SHORT = dataclasses.replace(CONFIG, steps=9, records=3)
@@ -28,7 +29,7 @@ def train_many(**options):
 
 def crash(folder):
     """Stops a sweep at its second record, then loses process 1 at a parallel run's."""
-    save = _checkpoint.Store.save
+    save = checkpoints.Store.save
 
     def save_then_fail(store, kind, numbers, tree):
         save(store, kind, numbers, tree)
@@ -37,7 +38,7 @@ def crash(folder):
         if numbers == (6,) and jax.process_index() == 1:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    _checkpoint.Store.save = save_then_fail
+    checkpoints.Store.save = save_then_fail
     with contextlib.suppress(KeyboardInterrupt):
         train_many(checkpoint=folder / "many", checkpoint_seconds=0)
     train_one(checkpoint=folder / "one", checkpoint_seconds=0)

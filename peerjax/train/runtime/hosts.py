@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from peerjax.train import _lifeline
+from peerjax.train.runtime import lifeline
 
 # A host that stays silent this long is taken for lost, and JAX ends the other processes.
 _HEARTBEAT_SECONDS = 30
@@ -61,7 +61,7 @@ def join(coordinator: str | None, num_processes: int | None, process_id: int | N
     def share(own_port: int) -> int:
         return int(gather(np.array([own_port], np.int32)).max())
 
-    _lifeline.connect(str(address[0]), family, process_id, num_processes, share)
+    lifeline.connect(str(address[0]), family, process_id, num_processes, share)
 
 
 def is_first() -> bool:

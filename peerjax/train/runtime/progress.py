@@ -2,7 +2,7 @@
 
 import warnings
 
-from peerjax.train import _hosts
+from peerjax.train.runtime import hosts
 
 with warnings.catch_warnings():
     # In a notebook without ipywidgets, tqdm warns before it falls back to text.
@@ -17,6 +17,6 @@ def progress_bar(title: str, total: int, progress: bool | None) -> tqdm:
         desc=title,
         total=total,
         bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
-        disable=hidden if _hosts.is_first() else True,
+        disable=hidden if hosts.is_first() else True,
         leave=False,
     )

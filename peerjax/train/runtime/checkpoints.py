@@ -18,8 +18,9 @@ import jax
 import numpy as np
 
 from peerjax._files import write_json
-from peerjax.train import _devices, _hosts, _run
+from peerjax.train import _run
 from peerjax.train._types import Config, Settings
+from peerjax.train.runtime import hosts, placement
 
 Folder = str | os.PathLike[str]
 
@@ -37,7 +38,7 @@ class Store:
         if "://" in os.fspath(folder):
             raise ValueError(f"checkpoint must be a local or mounted folder, found {folder!r}.")
         self._folder, self._seconds = Path(folder).expanduser().absolute(), seconds
-        self._names: list[str] = _hosts.on_first(lambda: self._claim(job))
+        self._names: list[str] = hosts.on_first(lambda: self._claim(job))
         self._saved_at = time.monotonic()
 
     def found(self, kind: str) -> list[tuple[int, ...]]:
@@ -46,18 +47,18 @@ class Store:
         return sorted(tuple(map(int, m[2][1:].split("-"))) for m in matches if m[1] == kind)
 
     def due(self) -> bool:
-        return bool(_hosts.from_first(np.bool_(time.monotonic() - self._saved_at >= self._seconds)))
+        return bool(hosts.from_first(np.bool_(time.monotonic() - self._saved_at >= self._seconds)))
 
     def save(self, kind: str, numbers: tuple[int, ...], tree: Any) -> None:
         """Writes an entry atomically, then drops the states that it makes obsolete."""
-        _hosts.on_first(lambda: self._write(self._path(kind, numbers), jax.tree.leaves(tree)))
+        hosts.on_first(lambda: self._write(self._path(kind, numbers), jax.tree.leaves(tree)))
         self._saved_at = time.monotonic()
 
     def load(self, kind: str, numbers: tuple[int, ...], like: Any) -> Any:
         """Reads an entry with the structure, shapes and types of `like`."""
         tree = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), like)
-        _hosts.on_first(lambda: _read_into(self._path(kind, numbers), jax.tree.leaves(tree)))
-        return _hosts.from_first(tree)
+        hosts.on_first(lambda: _read_into(self._path(kind, numbers), jax.tree.leaves(tree)))
+        return hosts.from_first(tree)
 
     def _path(self, kind: str, numbers: tuple[int, ...]) -> Path:
         return self._folder / "-".join(map(str, (kind, *numbers)))
@@ -127,7 +128,7 @@ def open_store(
         "JAX version": jax.__version__,
         "use of a checkpoint": folder is not None,
     }
-    _hosts.check_same(job)
+    hosts.check_same(job)
     return None if folder is None else Store(folder, job, seconds)
 
 
@@ -151,7 +152,7 @@ def _program_digest(rows: _run.Rows, settings: Settings, config: Config) -> str:
         batch = _run.draw_batch(state, index, rows, settings, config.batch_size)
         return _run.step(state, index, batch, settings, config)
 
-    arguments = _devices.shapes((jax.random.key(0), np.int32(0), rows, settings))
+    arguments = placement.shapes((jax.random.key(0), np.int32(0), rows, settings))
     return hashlib.sha256(jax.jit(first_step).lower(*arguments).as_text().encode()).hexdigest()
 
 
