@@ -1,0 +1,52 @@
+"""Models that the release stored. Never regenerate them: they stand for the files users hold."""
+
+import gzip
+import json
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+import peerjax as pj
+from peerjax.cli.main import main
+from tests.released.surface import table
+
+FILES = Path(__file__).parent / "files"
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def test_a_model_from_the_command_predicts_the_same_file(tmp_path):
+    out = tmp_path / "predictions.csv"
+    assert main(["predict", str(FILES / "run"), str(FILES / "new.csv"), f"--out={out}"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(out), pd.read_csv(FILES / "predictions.csv"))
+
+
+def test_its_findings_are_whole_and_survive_saving_again(tmp_path):
+    pj.save(pj.load(FILES / "run" / "model.npz"), tmp_path / "again.npz")
+    model = pj.load(tmp_path / "again.npz")
+    summary = json.loads((FILES / "run" / "summary.json").read_text())
+    assert model.transition_upper_.tolist() == summary["transition_upper"]
+    assert model.evaluation_.estimate.tolist() == [one["estimate"] for one in summary["evaluation"]]
+    assert model.label_issues_.flagged.sum() == summary["flagged"]
+    assert model.metadata_["id_column"] == "id" and len(model.oof_score_) == 60
+    assert list(model.feature_names_in_) == summary["features"]
+
+
+@pytest.mark.parametrize("name", ["own_estimator.joblib", "three_classes.pickle.gz"])
+def test_pickled_models_predict_the_same(name):
+    path, expected = FILES / name, json.loads((FILES / "pickles.json").read_text())[name]
+    old = joblib.load(path) if "joblib" in name else pickle.loads(gzip.decompress(path.read_bytes()))
+    new = table(expected["classes"], 8, 1).drop(columns="label")
+    for model in (old, pickle.loads(pickle.dumps(old))):
+        np.testing.assert_allclose(model.predict_proba(new), expected["chances"], atol=1e-5)
+        np.testing.assert_allclose(model.transition_matrix_, expected["transition"], atol=1e-6)
+        assert model.predict(new).tolist() == expected["predictions"]
+        assert model.label_issues_.flagged.sum() == expected["flagged"]
+
+
+def test_an_unfitted_pickle_gains_the_newer_parameters():
+    model = pickle.loads((FILES / "unfitted.pickle").read_bytes())
+    assert model.get_params() == pj.PeerClassifier("minmax", random_state=3).get_params()
