@@ -12,7 +12,7 @@ import pandas as pd
 
 from experiments import Options
 from peerjax._files import write_text
-from peerjax.classifier.encoding import Encoder
+from peerjax.features import Encoder
 from peerjax.tables import read_labels, read_table
 
 _SIZES = (100_000, 1_000_000)

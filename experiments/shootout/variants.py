@@ -7,10 +7,10 @@ import numpy as np
 from experiments.shootout.rivals import score
 from experiments.shootout.trials import Trial
 from peerjax import PeerClassifier
-from peerjax.classifier._known import Known, true_class_posterior
-from peerjax.classifier._pipeline import Learned, Pool
-from peerjax.classifier._sample import draw_sample
-from peerjax.classifier.encoding import Encoder
+from peerjax.classifier import Learned, Learner
+from peerjax.features import Encoder
+from peerjax.inference import Known, posterior
+from peerjax.pool import Pool, draw_sample
 
 
 def run_classifier(trial: Trial, seed: int) -> dict[str, dict[str, float]]:
@@ -46,13 +46,13 @@ def _variant(
     features, weights = encoder.transform(trial.features), np.ones(len(trial.noisy))
     _, sample = draw_sample(features, trial.noisy, weights, None, rng)
     known = Known() if noise_handling else Known(np.eye(sample.classes))
-    model = Pool(sample, known, rng).learn(peer_members=peer_members)
+    model = Learner(Pool(sample, rng), known).learn(peer_members=peer_members)
     return _score(trial, model, encoder.transform(trial.test_features))
 
 
 def _score(trial: Trial, model: Learned, test_features: np.ndarray) -> dict[str, float]:
     transition, belief = model.noise.transition, model.for_audit
     if np.trace(transition) < len(transition):
-        belief = true_class_posterior(belief, trial.noisy, transition)
+        belief = posterior(belief, model.likelihood)
     suspicion = 1 - belief[np.arange(len(belief)), trial.noisy]
     return score(trial, model.posterior(test_features).argmax(axis=1), suspicion)

@@ -1,1 +1,8 @@
-"""`PeerClassifier`, the label audit and the model file. Import the public names from `peerjax`."""
+"""`PeerClassifier`, and the other front doors for owners of labelled data."""
+
+import lazy_loader
+
+from peerjax.storage import register_pickled_names
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+register_pickled_names()

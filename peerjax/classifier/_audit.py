@@ -1,4 +1,4 @@
-"""Which labels are probably wrong."""
+"""The label audit, from the probabilities of the user's own model."""
 
 import warnings
 from typing import Any
@@ -6,16 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._inputs import Labels, NoiseWarning, as_known, as_labels
-from peerjax.classifier._known import true_class_posterior
-from peerjax.classifier._noise import Noise, fit_noise
-from peerjax.classifier._sample import score_columns
+from peerjax.classifier._inputs import NoiseWarning, as_known, as_labels
+from peerjax.inference import Noise, fit_noise, label_issues, score_columns
 
-_FLAG_ABOVE = 0.5
-# Under overlap the rates may be inflated, and every p_wrong with them.
-_FLAG_ABOVE_IF_OVERLAP = 0.8
-# A signal too weak to prove may still put the rows in a useful order, so it gets a trace of weight.
-_HINT = 0.001
 _WARNINGS = {
     "overlap": (
         "The classes overlap, and overlap cannot be told from label noise: read the estimated "
@@ -79,24 +72,6 @@ def _in_class_order(probabilities: Any, classes: np.ndarray) -> Any:
         if sorted(names) == sorted(wanted):
             return probabilities.iloc[:, [names.index(name) for name in wanted]]
     return probabilities
-
-
-def label_issues(clean: np.ndarray, labels: Labels, noise: Noise, index: pd.Index) -> pd.DataFrame:
-    """The audit table, from the out-of-fold clean posterior."""
-    others = true_class_posterior(clean, labels.codes, noise.transition)
-    if noise.status == "no_signal":
-        others += _HINT * clean * noise.upper.T[labels.codes]
-    others[np.arange(len(others)), labels.codes] = 0
-    p_wrong = np.minimum(others.sum(axis=1), 1)
-    bar = {"ok": _FLAG_ABOVE, "overlap": _FLAG_ABOVE_IF_OVERLAP, "no_signal": 1}[noise.status]
-    suggested = np.where(p_wrong > _FLAG_ABOVE, others.argmax(axis=1), labels.codes)
-    columns = {
-        "given_label": labels.classes[labels.codes],
-        "suggested_label": labels.classes[suggested],
-        "p_wrong": p_wrong,
-        "flagged": p_wrong > bar,
-    }
-    return pd.DataFrame(columns, index=index)
 
 
 def warn_of_status(noise: Noise) -> None:

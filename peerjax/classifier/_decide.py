@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from peerjax.classifier._known import true_class_posterior
-from peerjax.classifier._pipeline import Learned
+from peerjax.classifier._learn import Learned
+from peerjax.inference import posterior
 from peerjax.kappa import minmax_threshold, neyman_pearson_threshold
 
-CRITERIA = ("accuracy", "balanced", "minmax", "neyman_pearson")
 _MINMAX_STEPS = 200
 
 
@@ -15,7 +14,7 @@ def decide(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The final model's class weights, and the held-out predictions for `rows` of the sample."""
     clean, transition, labels = learned.held_out[rows], learned.noise.transition, labels[rows]
-    soft = true_class_posterior(clean, labels, transition)
+    soft = posterior(clean, learned.likelihood[rows])
     if criterion == "accuracy":
         weights = np.ones(len(transition))
     elif criterion == "balanced":

@@ -1,26 +1,24 @@
 """The scikit-learn classifier."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from peerjax.classifier import _inputs
-from peerjax.classifier._audit import label_issues, warn_of_status
-from peerjax.classifier._decide import CRITERIA, decide
-from peerjax.classifier._evaluate import evaluate
-from peerjax.classifier._known import true_class_posterior
-from peerjax.classifier._pipeline import STEPS, Pool
-from peerjax.classifier._sample import draw_sample
-from peerjax.classifier.encoding import Encoder
+from peerjax.criteria import CRITERIA
+from peerjax.features import as_frame
+from peerjax.storage import Fitted, StoredModel, from_state, to_state
 
-_BAR = "{desc:<22}{bar:20} {elapsed}"
+# The fields of the fitted record that the estimator shows, each with a final underscore.
+_SHOWN = (
+    "classes status transition_matrix transition_lower transition_upper class_prior label_issues "
+    "evaluation oof_proba pool_weights encoder column_names"
+)
 
 
 class PeerClassifier(ClassifierMixin, BaseEstimator):
@@ -94,76 +92,21 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
             sample_weight: Relative weights. Rows of weight 0 are audited but not learnt from.
             groups: One value per row; rows that share it are always held out together.
         """
-        frame = _inputs.as_frame(X)
+        from peerjax.classifier._fit import fit  # It loads JAX, which predicting does not need.
+
+        frame = as_frame(X)
         labels = _inputs.as_labels(y, frame.index)
-        weights = _inputs.as_weights(sample_weight, frame.index)
-        groups = None if groups is None else _inputs.as_groups(groups, len(frame))
-        known = _inputs.as_known(
-            labels.classes, self.transition_matrix, self.prior, self.trusted_label
-        )
         self._check_parameters(len(labels.classes))
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        encoder = Encoder.fit(frame)
-        features = encoder.transform(frame)
-        rows, sample = draw_sample(features, labels.codes, weights, groups, rng)
-
-        with tqdm(total=STEPS + 1, disable=not self.verbose, leave=False, bar_format=_BAR) as bar:
-
-            def report(step: str) -> None:
-                bar.update()
-                bar.set_description_str(f"Fitting {step}")
-
-            pool = Pool(sample, known, rng, self.estimators or (), report)
-            learned, plain = pool.learn(), pool.learn_plain()
-            del pool
-            clean = np.empty((len(frame), sample.classes))
-            unseen = np.setdiff1d(np.arange(len(frame)), rows, assume_unique=True)
-            clean[rows], clean[unseen] = learned.held_out, learned.posterior(features[unseen])
-
-        noise, evidence = learned.noise, sample.distinct
-        decisions, predictions = {}, {}
-        for name, model in (("peerjax", learned), ("plain", plain)):
-            decisions[name], predictions[name] = decide(
-                self.criterion, self.level, model, sample.labels, evidence
-            )
-        seen = labels._replace(codes=sample.labels[evidence])
-        soft = true_class_posterior(clean, labels.codes, noise.transition)
-
-        for stale in ("feature_names_in_", "oof_score_"):
-            self.__dict__.pop(stale, None)
-        self._encoder, self._posterior = encoder, learned.posterior
-        self._class_weights = decisions["peerjax"]
-        self.n_features_in_ = frame.shape[1]
-        self._columns = [str(name) for name in frame.columns]
-        if all(isinstance(name, str) for name in frame.columns):
-            self.feature_names_in_ = np.array(self._columns, object)
-        self.classes_, self.status_ = labels.classes, noise.status
-        self.transition_matrix_ = noise.transition
-        self.transition_lower_, self.transition_upper_ = noise.lower, noise.upper
-        self.class_prior_ = np.average(soft, 0, weights) if known.prior is None else known.prior
-        audited = clean.copy()
-        audited[rows] = learned.for_audit
-        self.label_issues_ = label_issues(audited, labels, noise, frame.index)
-        self.evaluation_ = evaluate(predictions, learned.held_out[evidence], seen, noise, rng)
-        self.oof_proba_ = clean
-        if sample.classes == 2:
-            self.oof_score_ = np.diff(np.log(np.maximum(clean, 1e-300)))[:, 0]
-        self.pool_weights_, self.notes_ = learned.weights, encoder.notes
-
-        _inputs.warn_of_rare_classes(labels)
-        _inputs.warn_of_label_copies(frame, encoder.columns, labels)
-        warn_of_status(noise)
-        if self.notes_:
-            more = f" See notes_ for {len(self.notes_) - 1} more." if self.notes_[1:] else ""
-            warnings.warn(self.notes_[0] + more, stacklevel=2)
+        self._show(fit(self, frame, labels, sample_weight, groups))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The posterior of the true class, `[N, K]`. Named columns are matched by name."""
         check_is_fitted(self, "classes_")
-        frame = _inputs.as_frame(X)
+        frame = as_frame(X)
         named = isinstance(X, pd.DataFrame) and (
-            hasattr(self, "feature_names_in_") or set(self._columns) == set(map(str, X.columns))
+            hasattr(self, "feature_names_in_")
+            or set(self.column_names_) == set(map(str, X.columns))
         )
         if not named:
             if frame.shape[1] != self.n_features_in_:
@@ -171,18 +114,56 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
                     f"X has {frame.shape[1]} features, but PeerClassifier is expecting "
                     f"{self.n_features_in_} features as input."
                 )
-            frame = frame.set_axis(self._columns, axis=1)
-        return self._posterior(self._encoder.transform(frame))
+            frame = frame.set_axis(self.column_names_, axis=1)
+        return self._fitted.posterior(self.encoder_.transform(frame))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that is best under `criterion`, in the caller's own labels."""
-        best = (self.predict_proba(X) * self._class_weights).argmax(axis=1)
+        best = (self.predict_proba(X) * self._fitted.class_weights).argmax(axis=1)
         return self.classes_[best]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return to_state(self._stored())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._restore(from_state(state))
+
+    def _stored(self) -> StoredModel:
+        parameters = {name: getattr(self, name) for name in PeerClassifier._get_param_names()}
+        own = {*parameters, "_fitted", "_shown"}
+        shown = getattr(self, "_shown", {})
+        extra = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in own and (name not in shown or value is not shown[name])
+        }
+        return StoredModel(parameters, getattr(self, "_fitted", None), extra)
+
+    def _restore(self, stored: StoredModel) -> Self:
+        """Parameters that are newer than the stored model take their defaults."""
+        PeerClassifier.__init__(self)
+        vars(self).update(stored.parameters)
+        if stored.fitted is not None:
+            self._show(stored.fitted)
+        vars(self).update(stored.extra)
+        return self
+
+    def _show(self, fitted: Fitted) -> None:
+        shown = {f"{name}_": getattr(fitted, name) for name in _SHOWN.split()}
+        shown |= {"n_features_in_": len(fitted.column_names), "notes_": fitted.encoder.notes}
+        if fitted.has_names:
+            shown["feature_names_in_"] = np.array(fitted.column_names, object)
+        if len(fitted.classes) == 2:
+            shown["oof_score_"] = np.diff(np.log(np.maximum(fitted.oof_proba, 1e-300)))[:, 0]
+        for stale in getattr(self, "_shown", ()):
+            vars(self).pop(stale, None)
+        vars(self).update(shown)
+        self._fitted, self._shown = fitted, shown
 
     def _check_parameters(self, classes: int) -> None:
         if self.criterion not in CRITERIA:

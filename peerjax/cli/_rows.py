@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier.encoding import left_out_reason
+from peerjax.features import left_out_reason
 from peerjax.tables import Table, looks_like_id, quote
 
 

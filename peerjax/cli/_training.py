@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-from peerjax.classifier.limits import MAX_CLASSES, MIN_ROWS
 from peerjax.cli._reading import read
 from peerjax.cli._rows import check_finite, detect_id
+from peerjax.inference.limits import MAX_CLASSES
+from peerjax.pool.limits import MIN_ROWS
 from peerjax.tables import (
     Labels,
     Table,

@@ -11,8 +11,8 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from peerjax.classifier.encoding import left_out_reason
 from peerjax.cli._reading import announce, read, say
+from peerjax.features import left_out_reason
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 
 FOLDS = 5

@@ -11,11 +11,11 @@ from absl import flags
 
 import peerjax
 from peerjax._files import write_json, write_text
-from peerjax.classifier._decide import CRITERIA
 from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import announce, define_reading_flags, say, say_all
 from peerjax.cli._rows import row_names
 from peerjax.cli._training import Training, prepare
+from peerjax.criteria import CRITERIA
 from peerjax.report import wording
 from peerjax.report.page import render
 from peerjax.report.summary import summarize
@@ -94,7 +94,7 @@ def _train(training: Training, values: flags.FlagValues) -> tuple[Any, list[str]
             sample_weight=training.weights,
             groups=training.groups,
         )
-    if not (used := model._encoder.columns):
+    if not (used := model.encoder_.columns):
         raise ValueError(
             f"{training.table.source}: no column is left to learn from. "
             + " ".join(model.notes_[:2])

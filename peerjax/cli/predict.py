@@ -11,11 +11,11 @@ import pandas as pd
 from absl import flags
 
 import peerjax
-from peerjax.classifier.encoding import CategoryColumn
 from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import announce, define_reading_flags, read, say, say_all
 from peerjax.cli._rows import check_finite, row_names
 from peerjax.cli.fit import METADATA_VERSION, MODEL_FILE
+from peerjax.features import CategoryColumn
 from peerjax.report import wording
 from peerjax.tables import Table, counted, listing, looks_like_id, quote, schema_of, write_csv
 
@@ -51,7 +51,7 @@ def run(values: flags.FlagValues, model_path: str, path: str) -> None:
         )
 
     names = metadata["class_names"]
-    features = table.frame.reindex(columns=model._columns)
+    features = table.frame.reindex(columns=model.column_names_)
     codes = pd.Index(model.classes_).get_indexer(model.predict(features))
     columns = [f"p_{name}" for name in names]
     result = pd.DataFrame(model.predict_proba(features), table.frame.index, columns)
@@ -83,9 +83,9 @@ def _metadata(model: Any, path: str) -> dict[str, Any]:
         return stored
     used = {
         part.name: part.levels if isinstance(part, CategoryColumn) else None
-        for part in model._encoder.parts
+        for part in model.encoder_.parts
     }
-    schema = schema_of(model._columns, used, hasattr(model, "feature_names_in_"))
+    schema = schema_of(model.column_names_, used, hasattr(model, "feature_names_in_"))
     return {"table": schema, "id_column": None, "class_names": list(map(str, model.classes_))}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from peerjax.classifier.limits import RARE_ROWS
+from peerjax.inference.limits import RARE_ROWS
 from peerjax.report.summary import score
 from peerjax.tables import counted, quote
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import peerjax as pj
-from peerjax.classifier.encoding import Encoder, left_out_reason
+from peerjax.features import Encoder, left_out_reason
 from tests.classifier.tables import GIVEN, TRUTH, separated
 
 RANDOM_FOLDS = "folds and trees are random, so a weight of 2 only approximates a repeated row"

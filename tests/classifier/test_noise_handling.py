@@ -157,7 +157,7 @@ def test_weights_decide_which_rows_count():
 
 
 def test_a_very_large_table_is_sampled_but_audited_whole(monkeypatch):
-    monkeypatch.setattr("peerjax.classifier._sample.MAX_POOL_ROWS", 500)
+    monkeypatch.setattr("peerjax.pool._sample.MAX_POOL_ROWS", 500)
     features, truth, noisy = gaussian(6000, FLIPS, gap=6.0)
     issues = pj.PeerClassifier().fit(features, noisy).label_issues_
     assert (issues.flagged == (truth != noisy)).mean() > 0.98

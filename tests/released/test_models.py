@@ -38,7 +38,9 @@ def test_its_findings_are_whole_and_survive_saving_again(tmp_path):
 @pytest.mark.parametrize("name", ["own_estimator.joblib", "three_classes.pickle.gz"])
 def test_pickled_models_predict_the_same(name):
     path, expected = FILES / name, json.loads((FILES / "pickles.json").read_text())[name]
-    old = joblib.load(path) if "joblib" in name else pickle.loads(gzip.decompress(path.read_bytes()))
+    old = (
+        joblib.load(path) if "joblib" in name else pickle.loads(gzip.decompress(path.read_bytes()))
+    )
     new = table(expected["classes"], 8, 1).drop(columns="label")
     for model in (old, pickle.loads(pickle.dumps(old))):
         np.testing.assert_allclose(model.predict_proba(new), expected["chances"], atol=1e-5)

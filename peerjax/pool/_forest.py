@@ -12,8 +12,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.tree import ExtraTreeRegressor
 
-from peerjax.classifier._blend import Family
-from peerjax.classifier._sample import FOLDS, Sample, deal
+from peerjax.pool._blend import Family
+from peerjax.pool._sample import FOLDS, Sample, deal
 
 _MAX_BAG = 15_000
 _ROWS_WORTH_SEARCH = 8000

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._inputs import Labels
-from peerjax.classifier._known import true_class_posterior
-from peerjax.classifier._noise import Noise
+from peerjax.inference._evidence import ClassNoise, Labels, posterior
+from peerjax.inference._noise import Noise
 
 _DRAWS = 400
 
@@ -26,7 +25,7 @@ def evaluate(
     interval. It treats the two as independent, which errs on the wide side.
     """
     identity = np.eye(len(labels.classes))
-    soft = true_class_posterior(clean, labels.codes, noise.transition)
+    soft = posterior(clean, ClassNoise(noise.transition).likelihood(labels.codes))
     unmixing = np.linalg.pinv(_draw_transitions(noise, rng), rcond=1e-3).mT
     tables = []
     for model, predicted in predictions.items():

@@ -12,8 +12,8 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from peerjax.classifier._ridge import Linear, Ridge
-from peerjax.classifier._sample import Sample
+from peerjax.pool._ridge import Linear, Ridge
+from peerjax.pool._sample import Sample
 
 
 @dataclasses.dataclass(frozen=True)

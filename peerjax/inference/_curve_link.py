@@ -11,7 +11,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import entr, expit, ndtr, ndtri, softmax
 
-from peerjax.classifier._known import Calibration, Known, true_class_posterior
+from peerjax.inference._evidence import ClassNoise, posterior
+from peerjax.inference._known import Calibration, Known
 from peerjax.kappa import NoiseEstimate
 
 _BINS = 40
@@ -86,7 +87,7 @@ def transfer_curve_link(
     It averages two smooth curves, a new fit and the earlier posterior at the same rank, with an
     isotonic fit to the denoised labels, which assumes no shape and counts for more on many rows.
     """
-    soft = true_class_posterior(before, labels, transition)[:, 1]
+    soft = posterior(before, ClassNoise(transition).likelihood(labels))[:, 1]
     again = fit_curve_link(scores, labels, None, Known(transition)).link
     order = np.argsort(scores, kind="stable")
     ranked = scores[order]

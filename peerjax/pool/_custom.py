@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from peerjax.classifier._blend import Family
-from peerjax.classifier._sample import FOLDS, Sample, score_columns
+from peerjax.inference import score_columns
+from peerjax.pool._blend import Family
+from peerjax.pool._sample import FOLDS, Sample
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from peerjax.classifier._blend import Family, Scorer
-from peerjax.classifier._sample import Sample
+from peerjax.pool._blend import Family, Scorer
+from peerjax.pool._sample import Sample
 
 _BLOCK_ROWS = 8192
 # Larger groups are held out a fold at a time, which is cheaper than one by one.

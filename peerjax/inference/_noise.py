@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._curve_link import fit_curve_link
-from peerjax.classifier._known import Known
-from peerjax.classifier._softmax_link import fit_softmax_link
+from peerjax.inference._curve_link import fit_curve_link
+from peerjax.inference._known import Known
+from peerjax.inference._softmax_link import fit_softmax_link
 from peerjax.kappa import estimate_noise
 
 Status = Literal["ok", "overlap", "no_signal"]

@@ -9,7 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import randomized_svd
 
-from peerjax.classifier.limits import MAX_POOL_ROWS, MIN_ROWS
+from peerjax.inference import score_columns
+from peerjax.pool.limits import MAX_POOL_ROWS, MIN_ROWS
 
 FOLDS = 5
 _MAX_DIRECTIONS = 256
@@ -106,11 +107,6 @@ def draw_sample(
     return rows, Sample.build(
         chosen, labels[rows], int(classes), weights[rows], together[rows], copies[rows], rng
     )
-
-
-def score_columns(probabilities: np.ndarray) -> np.ndarray:
-    """Scores have one column a class, except that two classes need only the second."""
-    return probabilities[..., 1:] if probabilities.shape[-1] == 2 else probabilities
 
 
 def find_copies(features: np.ndarray) -> np.ndarray:

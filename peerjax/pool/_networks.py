@@ -9,8 +9,8 @@ import optax
 from scipy.special import expit, softmax
 
 from peerjax import losses, train
-from peerjax.classifier._blend import Family
-from peerjax.classifier._sample import FOLDS, Sample
+from peerjax.pool._blend import Family
+from peerjax.pool._sample import FOLDS, Sample
 
 # Whether each member uses peer loss, and its L2 penalty on the summed loss.
 _MEMBERS = ((True, 10.0), (True, 40.0), (False, 2.0), (False, 8.0))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from peerjax.classifier._sample import Sample
+from peerjax.pool._sample import Sample
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 # From weights and further parameters to a negative log-likelihood and its two gradients.
@@ -57,11 +57,17 @@ class Stack(NamedTuple):
     build: Callable[[], Blend]
 
 
-def stack(families: Sequence[Family], sample: Sample, transition: np.ndarray, pull: float) -> Stack:
+def stack(
+    families: Sequence[Family],
+    sample: Sample,
+    transition: np.ndarray,
+    likelihood: np.ndarray,
+    pull: float,
+) -> Stack:
     """Blends members into a standardised score of the true class.
 
     With two classes the weights maximise the blend's correlation with the noisy label, which
-    noise only scales. With more, they maximise the noisy labels' likelihood under `transition`.
+    noise only scales. With more, they maximise the chance of the evidence, given its `likelihood`.
     It takes `pull` nats of evidence to move the weights one nat away from their prior.
     """
     mixing = transition if sample.classes > 2 else np.ones((1, 1))
@@ -86,7 +92,7 @@ def stack(families: Sequence[Family], sample: Sample, transition: np.ndarray, pu
         if sample.classes == 2:
             misfit, extra = _correlation_misfit(scaled, sample), 0
         else:
-            misfit, extra = _likelihood_misfit(scaled, sample, transition), 1 + sample.classes
+            misfit, extra = _likelihood_misfit(scaled, sample, likelihood), 1 + sample.classes
         weights[alive] = _weigh(misfit, extra, np.log(list(priors.values()))[alive], pull)
         coefficients[alive] = weights[alive] / spreads[alive]
     blended = np.tensordot(coefficients.astype(np.float32), scores, 1).astype(float)
@@ -139,11 +145,11 @@ def _correlation_misfit(scores: np.ndarray, sample: Sample) -> _Misfit:
     return misfit
 
 
-def _likelihood_misfit(scores: np.ndarray, sample: Sample, transition: np.ndarray) -> _Misfit:
+def _likelihood_misfit(scores: np.ndarray, sample: Sample, evidence: np.ndarray) -> _Misfit:
     """The noisy labels' negative log-likelihood; `extra` holds a log slope and the biases."""
     rows = sample.distinct[:: -(-len(sample.distinct) * sample.classes // _MAX_CELLS)]
     flat = scores[:, rows].reshape(len(scores), -1)
-    chances = transition.T[sample.labels[rows]] + 1e-3
+    chances = evidence[rows] + 1e-3
     # Scaled so that each of these parameters has about the curvature of the weights.
     unit = 2 / np.sqrt(len(rows))
 

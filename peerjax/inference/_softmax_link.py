@@ -10,7 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from peerjax.classifier._known import Calibration, Known
+from peerjax.inference._evidence import ClassNoise
+from peerjax.inference._known import Calibration, Known
 
 # `matrix` is `slope * (identity + tilt)`. These are the priors of the three parts.
 _SLOPE, _SLOPE_SPREAD = 2.5, 0.7
@@ -50,7 +51,7 @@ def fit_softmax_link(scores: np.ndarray, labels: np.ndarray, known: Known) -> Ca
         slope, bias, tilt, transition = unpack(vector)
         tilted = scores @ (identity + tilt)
         clean = softmax(slope * tilted + bias, axis=1)
-        joint = clean * (transition.T[labels] + 1e-6)
+        joint = clean * (ClassNoise(transition).likelihood(labels) + 1e-6)
         likelihood = joint.sum(axis=1, keepdims=True)
         posterior = joint / likelihood
         value, pull = -np.log(likelihood).sum(), clean - posterior

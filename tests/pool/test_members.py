@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.tree import ExtraTreeRegressor
 
-from peerjax.classifier import _forest
-from peerjax.classifier._boosting import fit_boosting
-from peerjax.classifier._ridge import Ridge
-from peerjax.classifier._sample import draw_sample
+from peerjax.pool import _forest
+from peerjax.pool._boosting import fit_boosting
+from peerjax.pool._ridge import Ridge
+from peerjax.pool._sample import draw_sample
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.normal(size=(120, 3)).astype(np.float32)

@@ -24,11 +24,3 @@ class Calibration(NamedTuple):
     link: Callable[[np.ndarray], np.ndarray]
     transition: np.ndarray
     errors: np.ndarray
-
-
-def true_class_posterior(
-    clean: np.ndarray, labels: np.ndarray, transition: np.ndarray
-) -> np.ndarray:
-    """`P(true class | features, noisy label)`, from `clean = P(true class | features)`."""
-    joint = np.maximum(clean, 1e-12) * transition.T[labels]
-    return joint / joint.sum(axis=1, keepdims=True)

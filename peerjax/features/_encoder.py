@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from peerjax._cores import map_on_cores
-from peerjax.classifier.limits import MAX_CATEGORIES, MAX_ENCODED_COLUMNS
+from peerjax.features.limits import MAX_CATEGORIES, MAX_ENCODED_COLUMNS
 
 _SCALE_ROWS = 50_000
 _BLOCK_ROWS = 60_000

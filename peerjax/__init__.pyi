@@ -1,0 +1,31 @@
+from . import kappa, losses, noise, theory, train
+from .classifier import NoiseWarning, PeerClassifier, audit_labels, load, save
+from .kappa import clean_risks, estimate_kappa, estimate_noise, recouple
+from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
+from .noise import flip_labels
+from .train._devices import configure
+
+__all__ = [
+    "NoiseWarning",
+    "PeerClassifier",
+    "audit_labels",
+    "clean_risks",
+    "configure",
+    "estimate_kappa",
+    "estimate_noise",
+    "expected_peer_loss",
+    "flip_labels",
+    "kappa",
+    "load",
+    "losses",
+    "noise",
+    "optimal_alpha",
+    "peer_indices",
+    "peer_loss",
+    "recouple",
+    "save",
+    "theory",
+    "train",
+]
+
+__version__: str

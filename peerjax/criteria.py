@@ -1,0 +1,6 @@
+"""The aims that a decision can have. This module needs no JAX, so that `--help` can list them."""
+
+from typing import Literal, get_args
+
+Criterion = Literal["accuracy", "balanced", "minmax", "neyman_pearson"]
+CRITERIA: tuple[str, ...] = get_args(Criterion)

@@ -1,0 +1,5 @@
+"""Evidence about true classes, the noise models behind it, and what follows from the posterior."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""How many classes there may be, and how few rows make one rare."""
+
+MAX_CLASSES = 100
+# A class with fewer rows than this is kept, with a warning.
+RARE_ROWS = 5

@@ -1,0 +1,5 @@
+"""Explicit schemas, a reader for every released format, and one rule for output folders."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

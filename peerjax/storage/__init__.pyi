@@ -1,0 +1,13 @@
+from ._format1 import register_pickled_names
+from ._model import from_state, read_model, to_state, write_model
+from ._record import Fitted, StoredModel
+
+__all__ = [
+    "Fitted",
+    "StoredModel",
+    "from_state",
+    "read_model",
+    "register_pickled_names",
+    "to_state",
+    "write_model",
+]

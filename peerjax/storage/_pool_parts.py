@@ -1,0 +1,14 @@
+"""The stored name and fields of each part of a scorer. See `_parts` for the rules."""
+
+from peerjax.pool import Blend, Clusters, FoldModels, Forest, Kernel, Linear, Networks, Posterior
+
+POOL_PARTS: dict[str, tuple[type, str]] = {
+    "Posterior": (Posterior, "blend link confidence shares"),
+    "Blend": (Blend, "parts maps offset"),
+    "Linear": (Linear, "coefficients intercept"),
+    "Kernel": (Kernel, "landmarks radius power head"),
+    "Clusters": (Clusters, "directions logits head"),
+    "Forest": (Forest, "directions roots children feature threshold values"),
+    "Networks": (Networks, "kernels biases gains offset"),
+    "FoldModels": (FoldModels, "models classes gain"),
+}
