@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from peerjax._files import write_text
+from peerjax.files import write_text
 
 CELL = ["dataset", "prior", "e0", "e1"]
 COLUMNS = [*CELL, "method", "seed", "accuracy"]

@@ -17,7 +17,7 @@ from urllib.parse import quote
 import jax
 
 import peerjax
-from peerjax._files import write_json
+from peerjax.files import write_json
 
 FORMAT = 1
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn", "pandas")

@@ -14,7 +14,7 @@ from experiments import Options
 from experiments._noisy_scores import Source, Trial, available
 from experiments._results import markdown, write_csv
 from peerjax import kappa
-from peerjax._files import write_text
+from peerjax.files import write_text
 
 _DATASETS = ("gaussian", "twonorm", "waveform", "breast", "htru2")
 _FLIPS = ((0.1, 0.3), (0.3, 0.1), (0.2, 0.4))

@@ -20,9 +20,9 @@ from experiments.table2 import networks
 from experiments.table2.networks import Candidates
 from experiments.table2.plan import TINY, Plan
 from experiments.table2.trials import prepare
-from peerjax._files import write_json
 from peerjax.datasets import uci
-from peerjax.report.figures import new_figure, plot_band, save_figure
+from peerjax.figures import new_figure, plot_band, save_figure
+from peerjax.files import write_json
 
 _PLAN = Plan(rates=((0.1, 0.3), (0.2, 0.4), (0.4, 0.4)), learning_rates=(7e-4,))
 _PRIOR = "equalized"

@@ -15,7 +15,7 @@ from experiments import Options
 from experiments._results import markdown
 from experiments.shootout import rivals, trials
 from experiments.speed._job import peak_host_bytes
-from peerjax._files import write_json
+from peerjax.files import write_json
 
 
 def main(options: Options) -> None:

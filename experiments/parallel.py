@@ -10,8 +10,8 @@ import optax
 
 from experiments import Options
 from peerjax import noise, train
-from peerjax._files import write_json
-from peerjax.report.figures import new_figure, save_figure
+from peerjax.figures import new_figure, save_figure
+from peerjax.files import write_json
 
 _FEATURES = 32
 _BLOCK_ROWS = 4000

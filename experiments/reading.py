@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from experiments import Options
-from peerjax._files import write_text
 from peerjax.features import Encoder
+from peerjax.files import write_text
 from peerjax.tables import read_labels, read_table
 
 _SIZES = (100_000, 1_000_000)

@@ -16,8 +16,8 @@ import pandas as pd
 from experiments import Options
 from experiments._results import markdown, write_csv
 from peerjax import kappa, train
-from peerjax._files import write_text
-from peerjax.report.figures import COLORS, new_figure, save_figure
+from peerjax.figures import COLORS, new_figure, save_figure
+from peerjax.files import write_text
 
 _SEEDS = 5
 _NEUTRONS_IN_GAMMA_SOURCE, _GAMMAS_IN_NEUTRON_SOURCE = 0.05, 0.35

@@ -6,8 +6,8 @@ import pandas as pd
 
 from experiments import Options
 from peerjax import train
-from peerjax._files import write_text
 from peerjax.datasets.bundled import standardized, wisconsin
+from peerjax.files import write_text
 
 _RATES = [(0.1, 0.3), (0.2, 0.2), (0.2, 0.4), (0.4, 0.4)]
 _ALPHAS = [0.0, 0.5, 1.0]

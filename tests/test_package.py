@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import peerjax as pj
-from peerjax._files import atomic_path
+from peerjax.files import atomic_path
 from peerjax.train.runtime import placement
 
 

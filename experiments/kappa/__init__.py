@@ -7,7 +7,7 @@ from experiments._noisy_scores import available
 from experiments._results import write_csv
 from experiments._store import Store
 from experiments.kappa import benchmark, growth
-from peerjax._files import write_text
+from peerjax.files import write_text
 
 _SEEDS = 10
 

@@ -13,8 +13,8 @@ from experiments._noisy_scores import flipped
 from experiments._results import markdown
 from experiments._store import Row
 from experiments.kappa.benchmark import FLIPS
+from peerjax.figures import new_figure, save_figure
 from peerjax.kappa import estimate_noise, families, search_kappa
-from peerjax.report.figures import new_figure, save_figure
 
 _SIZES = (500, 5000, 50_000, 500_000)
 _TINY_SIZES = (300, 3000)

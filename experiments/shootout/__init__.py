@@ -14,8 +14,8 @@ from experiments._store import Row, Store
 from experiments.shootout import trials, variants
 from experiments.shootout.rivals import run_cleanlab
 from experiments.shootout.trials import Cell, Trial
-from peerjax._files import write_json, write_text
 from peerjax.datasets import uci
+from peerjax.files import write_json, write_text
 
 Runner = Callable[[Trial, int], dict[str, dict[str, float]]]
 

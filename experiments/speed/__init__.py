@@ -27,7 +27,7 @@ _COLUMNS = [
 
 
 def main(options: Options) -> None:
-    from peerjax._files import write_json, write_text
+    from peerjax.files import write_json, write_text
 
     options.out.mkdir(parents=True, exist_ok=True)
     ours = _measure("_jax", {"tiny": options.tiny})

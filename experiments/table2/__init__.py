@@ -16,8 +16,8 @@ from experiments.table2 import report
 from experiments.table2.methods import FAMILIES
 from experiments.table2.plan import TINY, Plan
 from experiments.table2.trials import prepare
-from peerjax._files import write_json, write_text
 from peerjax.datasets import uci
+from peerjax.files import write_json, write_text
 
 
 def main(options: Options) -> None:

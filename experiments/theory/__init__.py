@@ -6,8 +6,8 @@ from experiments import Options
 from experiments._results import markdown
 from experiments._store import Store
 from experiments.theory import checks
-from peerjax._files import write_json
-from peerjax.report.figures import new_figure, save_figure
+from peerjax.figures import new_figure, save_figure
+from peerjax.files import write_json
 
 _CHECKS = {
     "lemma_3": checks.invariance,

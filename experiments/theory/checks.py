@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from experiments.theory import worlds
 from experiments.theory.worlds import GRID
 from peerjax import losses, noise, theory
-from peerjax.report.figures import plot_band
+from peerjax.figures import plot_band
 
 DELTA = 0.05
 _LEMMA_RATES = ((0.1, 0.1), (0.1, 0.3), (0.2, 0.4), (0.4, 0.4))

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from peerjax._files import atomic_path
+from peerjax.files import atomic_path
 
 
 def check_writable(targets: Sequence[Path], overwrite: bool, inputs: Sequence[str] = ()) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 from absl import flags
 
 from peerjax import losses, noise, train
-from peerjax._files import write_json
+from peerjax.figures import new_figure, plot_band, save_figure
+from peerjax.files import write_json
 from peerjax.kappa import estimate_noise
-from peerjax.report.figures import new_figure, plot_band, save_figure
 
 USAGE = "peerjax demo [--out=DIR]"
 EXAMPLE = "peerjax demo --out=results/demo"

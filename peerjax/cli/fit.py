@@ -10,12 +10,12 @@ import pandas as pd
 from absl import flags
 
 import peerjax
-from peerjax._files import write_json, write_text
 from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import announce, define_reading_flags, say, say_all
 from peerjax.cli._rows import row_names
 from peerjax.cli._training import Training, prepare
 from peerjax.criteria import CRITERIA
+from peerjax.files import write_json, write_text
 from peerjax.report import wording
 from peerjax.report.page import render
 from peerjax.report.summary import summarize

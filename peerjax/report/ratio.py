@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from peerjax.report.figures import COLORS, new_figure, save_figure
+from peerjax.figures import COLORS, new_figure, save_figure
 
 _NAMES = ("mixture", "component")
 _FEWEST_ROWS = 10

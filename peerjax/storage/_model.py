@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from peerjax._files import atomic_path
+from peerjax.files import atomic_path
 from peerjax.storage import _codec, _format1
 from peerjax.storage._parts import NewerFormatError, describe, restore
 from peerjax.storage._record import StoredModel

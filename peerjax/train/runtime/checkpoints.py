@@ -17,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from peerjax._files import write_json
+from peerjax.files import write_json
 from peerjax.train import _run
 from peerjax.train._types import Config, Settings
 from peerjax.train.runtime import hosts, placement
