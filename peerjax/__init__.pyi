@@ -3,7 +3,7 @@ from .classifier import NoiseWarning, PeerClassifier, audit_labels, load, save
 from .kappa import clean_risks, estimate_kappa, estimate_noise, recouple
 from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
 from .noise import flip_labels
-from .train._devices import configure
+from .train.runtime import configure
 
 __all__ = [
     "NoiseWarning",

@@ -26,6 +26,8 @@ from peerjax.kappa._results import Curve, KappaEstimate, NoiseEstimate, NoiseInt
 from peerjax.kappa._roc import Roc, clean_roc
 from peerjax.kappa._search import Search, search_kappa
 from peerjax.kappa._select import Selection, select_classifier
+from peerjax.kappa._wilson import Z95 as Z95
+from peerjax.kappa._wilson import wilson_interval as wilson_interval
 
 __all__ = [
     "Curve",

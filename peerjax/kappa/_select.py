@@ -1,10 +1,11 @@
 """Choosing among classifiers by their risk on the true labels, plus a penalty for complexity."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jax.typing import ArrayLike
 
+from peerjax.criteria import Criterion
 from peerjax.kappa._arrays import (
     Array,
     as_array,
@@ -18,8 +19,6 @@ from peerjax.kappa._arrays import (
 from peerjax.kappa._bounds import dkw_epsilon, vc_epsilon
 from peerjax.kappa._denoise import unmix
 from peerjax.kappa._roc import proportions
-
-Criterion = Literal["accuracy", "balanced", "minmax", "neyman_pearson"]
 
 
 class Selection(NamedTuple):

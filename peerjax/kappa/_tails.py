@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from peerjax.kappa._wilson import wilson_interval
+
 # Large samples need little extrapolation, so a shape may gain at most `_REACH / k` in purity
 # beyond its outer k rows, where k is √n or the size of a larger tie at that end.
 _REACH = 10.0
@@ -79,12 +81,11 @@ def _reconciled(rate: jax.Array, wrong: jax.Array, rows: jax.Array) -> jax.Array
     # Small tails are many and erratic, so they need more standard errors to overrule the fit.
     z = jnp.sqrt(4 + 1.5 * jnp.log(rows[-1] / jnp.maximum(rows, 1)))
     share = wrong / jnp.maximum(rows, 1)
-    centre = (wrong + z**2 / 2) / (rows + z**2)
-    margin = z * jnp.sqrt(wrong * (1 - share) + z**2 / 4) / (rows + z**2)
-    tightest = (centre + margin).argmin()
-    cap = (centre + margin)[tightest]
+    low, high = wilson_interval(share, rows, z)
+    tightest = high.argmin()
+    cap = high[tightest]
     rate = jnp.where(rate > cap, jnp.maximum(share[tightest], 2 * cap - rate), rate)
-    return jnp.maximum(rate, jnp.where(rows**2 >= rows[-1], centre - margin, 1).min())
+    return jnp.maximum(rate, jnp.where(rows**2 >= rows[-1], low, 1).min())
 
 
 def _impurity(tail: Tail, count: jax.Array) -> jax.Array:
