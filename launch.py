@@ -7,7 +7,7 @@ from absl import app, flags, logging
 
 import peerjax
 from experiments import EXPERIMENTS, MULTI_HOST, Options
-from peerjax.cli.main import guarded
+from peerjax.cli.guard import guarded
 from peerjax.train.runtime import leave
 
 _EXPERIMENT = flags.DEFINE_enum("experiment", "demo", EXPERIMENTS, "What to run.")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from absl import flags
 
-from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import say
 from peerjax.datasets.example import FLIP_RATES, example_table
+from peerjax.storage.outputs import check_writable, written_together
 from peerjax.tables import write_csv
 
 USAGE = "peerjax example [--out=FILE]"

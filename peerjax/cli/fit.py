@@ -10,7 +10,6 @@ import pandas as pd
 from absl import flags
 
 import peerjax
-from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import announce, define_reading_flags, say, say_all
 from peerjax.cli._rows import row_names
 from peerjax.cli._training import Training, prepare
@@ -19,6 +18,7 @@ from peerjax.files import write_json, write_text
 from peerjax.report import wording
 from peerjax.report.page import render
 from peerjax.report.summary import summarize
+from peerjax.storage.outputs import check_writable, written_together
 from peerjax.tables import counted, quote, write_csv
 
 USAGE = "peerjax fit TABLE --label=COLUMN [--out=DIR]   (CSV, xlsx, Parquet, npz, or - for stdin)"

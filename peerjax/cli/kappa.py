@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-from peerjax.cli._outputs import check_writable, written_together
 from peerjax.cli._reading import define_reading_flags, say, say_all
 from peerjax.cli._two_samples import MIN_ROWS, Scores, held_out_scores, read_pair
 from peerjax.features import Encoder
 from peerjax.files import write_json
 from peerjax.kappa import KappaEstimate, estimate_kappa, estimate_noise
 from peerjax.report.ratio import plot_ratios
+from peerjax.storage.outputs import check_writable, written_together
 from peerjax.tables import counted, quote
 
 USAGE = "peerjax kappa MIXTURE COMPONENT [--mutual] [--out=DIR]"
