@@ -1,0 +1,116 @@
+"""What a sample of checks says about the labels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from peerjax.inference.checks._answers import Checks
+from peerjax.inference.checks._sheet import Z, checks_needed
+from peerjax.inference.checks._survey import Survey
+
+_MARGINS = (0.05, 0.03, 0.02, 0.01)
+# One-sided, so that random mistakes are called systematic about once in a hundred.
+_SYSTEMATIC_Z = 2.5
+# With fewer mistakes in the sample, finding no pattern in them says little.
+_ENOUGH_MISTAKES = 20
+
+Range = tuple[float, float, float]
+
+
+class Measured(NamedTuple):
+    """The labels' figures. Matrices are `[true class, label]`."""
+
+    wrong_share: Range
+    transition: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    class_prior: np.ndarray
+
+
+def measure_labels(survey: Survey) -> Measured:
+    checks = survey.checks
+    classes = len(checks.classes)
+    labelled, member = np.eye(classes)[:, :, None], np.array([0.0, 1.0])
+    rows = [survey.ratios(labelled * member, member, checks.given, of=c) for c in range(classes)]
+    transition, lower, upper = np.moveaxis(np.array(rows), 2, 0)
+    counts = survey.table(checks.given, classes).sum(axis=0)
+    # A class that seems to have no rows gives no rates, and is shown as never mislabelled.
+    transition = np.where(counts[:, None] < 0.5, np.eye(classes), transition)
+    return Measured(wrong_share(survey), transition, lower, upper, counts / counts.sum())
+
+
+def wrong_share(survey: Survey, labels: np.ndarray | None = None) -> Range:
+    """The share of `labels`, by default the given ones, that is wrong."""
+    checks = survey.checks
+    labels = checks.given if labels is None else labels
+    wrong = 1 - np.eye(len(checks.classes))[None]
+    (found,) = survey.ratios(wrong, np.ones(1), labels)
+    return within_known(found, checks, labels)
+
+
+def within_known(share: Any, checks: Checks, labels: np.ndarray) -> Range:
+    """A wrong share and its range, kept to what the checked rows leave possible."""
+    wrong, rows = np.count_nonzero(labels[checks.rows] != checks.truth), len(labels)
+    estimate, lower, upper = np.clip(share, wrong / rows, 1 - (len(checks.rows) - wrong) / rows)
+    return float(estimate), float(lower), float(upper)
+
+
+def wrong_left(survey: Survey, labels: np.ndarray) -> list[float]:
+    """The share of all rows on which `labels` stay wrong once the checked ones are corrected."""
+    checks = survey.checks
+    corrected = np.count_nonzero(labels[checks.rows] != checks.truth) / len(labels)
+    return [max(value - corrected, 0.0) for value in wrong_share(survey, labels)]
+
+
+def kind_of_mistakes(survey: Survey, belief: np.ndarray) -> str:
+    """Whether, within a true class, the wrong labels fall on the rows that look least like it.
+
+    Random mistakes do not, as `belief` never saw the row's own label or answer.
+    """
+    checks = survey.checks
+    weights = survey.weights[checks.rows]
+    wrong = checks.given[checks.rows] != checks.truth
+    typical = pd.Series(belief[checks.rows, checks.truth]).groupby(checks.truth).rank(pct=True)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        sizes = np.maximum(np.bincount(checks.truth, weights), 1e-9)
+        return values - (np.bincount(checks.truth, weights * values) / sizes)[checks.truth]
+
+    parts = -weights * centred(1.0 * wrong) * centred(typical.to_numpy())
+    if parts.sum() > _SYSTEMATIC_Z * np.sqrt(np.square(parts).sum()) + 1e-9:
+        return "systematic"
+    return "random" if np.count_nonzero(wrong & (weights > 0)) >= _ENOUGH_MISTAKES else "unclear"
+
+
+def summarize(checks: Checks, guess: np.ndarray, belief: np.ndarray) -> dict[str, Any]:
+    """The record that `PeerClassifier.checks_` documents."""
+    sampled, rows = len(checks.sampled), len(checks.given)
+    record: dict[str, Any] = {
+        "checked": len(checks.rows),
+        "sampled": sampled,
+        "chosen": len(checks.rows) - sampled,
+        "skipped": checks.skipped,
+        "rounds": checks.rounds,
+        "corrected": int(np.count_nonzero(checks.given[checks.rows] != checks.truth)),
+        "wrong_left": None,
+        "wrong_best": None,
+        "mistakes": "unclear",
+        "variance": None,
+        "needed": {},
+        "notes": checks.notes,
+    }
+    if not checks.is_sample:
+        return record
+    survey = Survey(checks, guess)
+    wrong = (1 - np.eye(len(checks.classes))[None]) / rows
+    spread = survey.spread(wrong, checks.given)
+    shortfall = max(1 / max(sampled, 1) - 1 / rows, 1 / rows)
+    variance = max(spread.variance.item(), (spread.unseen.mean() / Z) ** 2) / shortfall
+    return record | {
+        "wrong_left": wrong_left(survey, checks.given),
+        "wrong_best": wrong_left(survey, guess.argmax(axis=1)),
+        "mistakes": kind_of_mistakes(survey, belief),
+        "variance": float(variance),
+        "needed": {str(margin): checks_needed(margin, variance, rows) for margin in _MARGINS},
+    }

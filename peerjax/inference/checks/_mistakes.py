@@ -1,0 +1,142 @@
+"""A noise model that depends on the features, learnt from the checked rows.
+
+It predicts a row's true class from what the fit without checks made of it, its given label, and
+its similarity to the checked rows: a Gaussian-process classifier, at its posterior mode. Several
+strengths of the last part are fitted, and the checks weigh them, and the model that they would
+replace, by how well each predicts answers that it did not see.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from peerjax.inference._evidence import posterior
+from peerjax.inference.checks._regression import Regression
+
+FOLDS = 5
+# Prior variances of a class's logit: overall, by given label, and along the belief.
+_OVERALL, _BY_LABEL, _BY_BELIEF = 0.2, 0.2, 0.4
+# Prior variances of the part that follows the features: nearly none, some, and much.
+_STRENGTHS = (0.5, 4.0, 20.0)
+# Prior means of the coefficients of the log posterior, the log belief, the given label and the log
+# of the refitted belief: before there is a refit, and after. Then their standard deviations.
+_FIRST_MEANS, _LATER_MEANS = (0.35, 0.45, 0.4), (0.25, 0.1, 0.6, 0.5)
+_DEVIATIONS = (0.3, 0.3, 0.8, 0.3)
+# Held-out likelihoods are noisy, so their square roots weigh the candidates.
+_TEMPER = 0.5
+# Directions with less than this share of the kernel's largest variance are dropped.
+_NEGLIGIBLE = 1e-5
+
+
+class Rows(NamedTuple):
+    """What the fit without checks knew of some rows.
+
+    Attributes:
+        belief: `[N, K]`, the held-out chances of the true class from the features alone.
+        likelihood: `[N, K]`, the chance of the row's labels or votes, given each class.
+        given: The code of its label.
+    """
+
+    belief: np.ndarray
+    likelihood: np.ndarray
+    given: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(*(values[rows] for values in self))
+
+    def terms(self, refitted: np.ndarray | None) -> np.ndarray:
+        """`[J, N, K]`: the signs of each class that have one coefficient for all classes."""
+        floor = belief_floor(self.belief.shape[1])
+        terms = [
+            np.log(posterior(self.belief, self.likelihood) + floor / 10),
+            np.log(self.belief + floor),
+            np.eye(self.belief.shape[1])[self.given],
+        ]
+        return np.stack(terms if refitted is None else [*terms, np.log(refitted + floor)])
+
+    def traits(self) -> np.ndarray:
+        """`[N, 2K + 1]`: what has a coefficient for each class, scaled by its prior."""
+        label = np.eye(self.belief.shape[1])[self.given]
+        parts = (np.ones((len(label), 1)), label, self.belief)
+        variances = (_OVERALL, _BY_LABEL, _BY_BELIEF)
+        return np.hstack([v**0.5 * part for v, part in zip(variances, parts, strict=True)])
+
+
+class Candidate(NamedTuple):
+    """One strength's coefficients. The first axis has a fit without each fold, then a full one."""
+
+    shared: np.ndarray
+    by_trait: np.ndarray
+    by_check: np.ndarray
+
+
+class Mistakes(NamedTuple):
+    """The candidates, and `trust`: the weight of the model before them, and then of each."""
+
+    candidates: list[Candidate]
+    trust: np.ndarray
+
+    def each(
+        self, fit: int, rows: Rows, refitted: np.ndarray | None, similarity: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """Each candidate's chances of the true class, `[N, K]`, in one of its fits.
+
+        `similarity` is to the rows that were learnt from. None stands for no similarity.
+        """
+        terms, traits, found = rows.terms(refitted), rows.traits(), []
+        for shared, by_trait, by_check in self.candidates:
+            logits = np.tensordot(shared[fit], terms, 1) + traits @ by_trait[fit]
+            if similarity is not None:
+                logits += similarity @ by_check[fit].astype(similarity.dtype)
+            found.append(softmax(logits, axis=1))
+        return found
+
+    def mixed(self, before: np.ndarray, each: list[np.ndarray]) -> np.ndarray:
+        return np.tensordot(self.trust, np.stack([before, *each]), 1)
+
+
+def belief_floor(classes: int) -> float:
+    """Added before a logarithm, so that a model that is sure and wrong can be overruled."""
+    return min(0.01, 0.1 / classes)
+
+
+def fit_mistakes(
+    rows: Rows,
+    refitted: np.ndarray | None,
+    before: np.ndarray,
+    similarity: np.ndarray,
+    truth: np.ndarray,
+    folds: np.ndarray,
+) -> Mistakes:
+    """Learns from `m` checked rows.
+
+    Args:
+        refitted: `[m, K]`, the belief after a refit that did not see the row's answer, if any.
+        before: `[m, K]`, the chances that the model so far gave, likewise.
+        similarity: `[m, m]`, a covariance of the features.
+        truth: The answers' codes.
+        folds: Each row's fold.
+    """
+    terms, traits = rows.terms(refitted), rows.traits()
+    means = np.array(_FIRST_MEANS if refitted is None else _LATER_MEANS)
+    deviations = np.array(_DEVIATIONS[: len(means)])
+    offset, targets = np.tensordot(means, terms, 1), np.eye(before.shape[1])[truth]
+    seen = 1.0 * (folds != np.arange(FOLDS + 1)[:, None])
+    candidates = []
+    for strength in _STRENGTHS:
+        variances, directions = np.linalg.eigh(traits @ traits.T + strength * similarity)
+        kept = variances > _NEGLIGIBLE * variances[-1]
+        roots, directions = np.sqrt(variances[kept]), directions[:, kept]
+        scaled = deviations[:, None, None] * terms
+        shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
+        dual = (directions / roots) @ own
+        candidates.append(Candidate(means + deviations * shared, traits.T @ dual, strength * dual))
+
+    unweighed = Mistakes(candidates, np.empty(0))
+    held_out = np.stack([before] * (len(candidates) + 1))
+    for fold in range(FOLDS):
+        each = np.stack(unweighed.each(fold, rows, refitted, similarity))
+        held_out[1:, folds == fold] = each[:, folds == fold]
+    fit = np.log(held_out[:, np.arange(len(truth)), truth] + 1e-6).sum(axis=1)
+    return Mistakes(candidates, softmax(_TEMPER * fit))
