@@ -79,6 +79,22 @@ class Checks:
         """Whether figures can be measured: chosen rows say nothing about the others."""
         return self.is_complete or len(self.sampled) >= MIN_SAMPLE
 
+    def shared_samples(self) -> list[tuple[float, Round]]:
+        """Each round estimates the whole table, and counts in proportion to its answers."""
+        samples = self.samples if self.is_sample and not self.is_complete else []
+        answers = [int(sample.answered.sum()) for sample in samples]
+        return [(own / sum(answers), sample) for own, sample in zip(answers, samples, strict=True)]
+
+    def weights(self) -> np.ndarray:
+        """How many of the table's rows each row stands for in the estimates."""
+        weights = np.zeros(len(self.given))
+        if not (samples := self.shared_samples()):
+            weights[self.rows] = 1
+        for share, sample in samples:
+            weights[sample.before] += share
+            weights[sample.rows] += share / sample.chances
+        return weights
+
     def widened(self, values: np.ndarray, fill: float = 0.0) -> np.ndarray:
         """`values [N, K]` of the table's own classes, with a column of `fill` for each new one."""
         wide = np.full((len(values), len(self.classes)), fill)

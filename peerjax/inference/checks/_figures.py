@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from peerjax.inference.checks._answers import Checks
-from peerjax.inference.checks._sheet import Z, checks_needed
+from peerjax.inference.checks._sheet import checks_needed
 from peerjax.inference.checks._survey import Survey
+from peerjax.kappa import Z95
 
 _MARGINS = (0.05, 0.03, 0.02, 0.01)
 # One-sided, so that random mistakes are called systematic about once in a hundred.
@@ -33,10 +34,15 @@ def measure_labels(survey: Survey) -> Measured:
     classes = len(checks.classes)
     labelled, member = np.eye(classes)[:, :, None], np.array([0.0, 1.0])
     rows = [survey.ratios(labelled * member, member, checks.given, of=c) for c in range(classes)]
-    transition, lower, upper = np.moveaxis(np.array(rows), 2, 0)
-    counts = survey.table(checks.given, classes).sum(axis=0)
+    _, lower, upper = np.moveaxis(np.array(rows), 2, 0)
+    seen = np.zeros((classes, classes))
+    np.add.at(seen, (checks.truth, checks.given[checks.rows]), 1)
+    counts = np.maximum(survey.table(checks.given, classes).T, seen)
     # A class that seems to have no rows gives no rates, and is shown as never mislabelled.
-    transition = np.where(counts[:, None] < 0.5, np.eye(classes), transition)
+    transition = counts + 1e-9 * np.eye(classes)
+    transition /= transition.sum(axis=1, keepdims=True)
+    lower, upper = np.minimum(lower, transition), np.maximum(upper, transition)
+    counts = counts.sum(axis=1)
     return Measured(wrong_share(survey), transition, lower, upper, counts / counts.sum())
 
 
@@ -83,8 +89,14 @@ def kind_of_mistakes(survey: Survey, belief: np.ndarray) -> str:
     return "random" if np.count_nonzero(wrong & (weights > 0)) >= _ENOUGH_MISTAKES else "unclear"
 
 
-def summarize(checks: Checks, guess: np.ndarray, belief: np.ndarray) -> dict[str, Any]:
-    """The record that `PeerClassifier.checks_` documents."""
+def summarize(survey: Survey, best: np.ndarray, belief: np.ndarray) -> dict[str, Any]:
+    """The record that `PeerClassifier.checks_` documents.
+
+    Args:
+        best: Each row's likeliest class, found without its own answer.
+        belief: The chances of the true class from the features, without its own label either.
+    """
+    checks = survey.checks
     sampled, rows = len(checks.sampled), len(checks.given)
     record: dict[str, Any] = {
         "checked": len(checks.rows),
@@ -102,14 +114,13 @@ def summarize(checks: Checks, guess: np.ndarray, belief: np.ndarray) -> dict[str
     }
     if not checks.is_sample:
         return record
-    survey = Survey(checks, guess)
     wrong = (1 - np.eye(len(checks.classes))[None]) / rows
     spread = survey.spread(wrong, checks.given)
     shortfall = max(1 / max(sampled, 1) - 1 / rows, 1 / rows)
-    variance = max(spread.variance.item(), (spread.unseen.mean() / Z) ** 2) / shortfall
+    variance = max(spread.variance.item(), (spread.unseen.mean() / Z95) ** 2) / shortfall
     return record | {
         "wrong_left": wrong_left(survey, checks.given),
-        "wrong_best": wrong_left(survey, guess.argmax(axis=1)),
+        "wrong_best": wrong_left(survey, best),
         "mistakes": kind_of_mistakes(survey, belief),
         "variance": float(variance),
         "needed": {str(margin): checks_needed(margin, variance, rows) for margin in _MARGINS},

@@ -105,7 +105,7 @@ def fit_mistakes(
     rows: Rows,
     refitted: np.ndarray | None,
     before: np.ndarray,
-    similarity: np.ndarray,
+    similarity: np.ndarray | None,
     truth: np.ndarray,
     folds: np.ndarray,
 ) -> Mistakes:
@@ -114,7 +114,7 @@ def fit_mistakes(
     Args:
         refitted: `[m, K]`, the belief after a refit that did not see the row's answer, if any.
         before: `[m, K]`, the chances that the model so far gave, likewise.
-        similarity: `[m, m]`, a covariance of the features.
+        similarity: `[m, m]`, a covariance of the features, if there are any.
         truth: The answers' codes.
         folds: Each row's fold.
     """
@@ -123,15 +123,19 @@ def fit_mistakes(
     deviations = np.array(_DEVIATIONS[: len(means)])
     offset, targets = np.tensordot(means, terms, 1), np.eye(before.shape[1])[truth]
     seen = 1.0 * (folds != np.arange(FOLDS + 1)[:, None])
-    candidates = []
-    for strength in _STRENGTHS:
-        variances, directions = np.linalg.eigh(traits @ traits.T + strength * similarity)
-        kept = variances > _NEGLIGIBLE * variances[-1]
-        roots, directions = np.sqrt(variances[kept]), directions[:, kept]
-        scaled = deviations[:, None, None] * terms
-        shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
-        dual = (directions / roots) @ own
-        candidates.append(Candidate(means + deviations * shared, traits.T @ dual, strength * dual))
+    scaled, candidates = deviations[:, None, None] * terms, []
+    if similarity is None:
+        shared, own = Regression(offset, scaled, traits, targets, seen).fit()
+        candidates.append(Candidate(means + deviations * shared, own, np.empty(0)))
+    else:
+        for strength in _STRENGTHS:
+            variances, directions = np.linalg.eigh(traits @ traits.T + strength * similarity)
+            kept = variances > _NEGLIGIBLE * variances[-1]
+            roots, directions = np.sqrt(variances[kept]), directions[:, kept]
+            shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
+            dual = (directions / roots) @ own
+            shared = means + deviations * shared
+            candidates.append(Candidate(shared, traits.T @ dual, strength * dual))
 
     unweighed = Mistakes(candidates, np.empty(0))
     held_out = np.stack([before] * (len(candidates) + 1))
@@ -140,3 +144,29 @@ def fit_mistakes(
         held_out[1:, folds == fold] = each[:, folds == fold]
     fit = np.log(held_out[:, np.arange(len(truth)), truth] + 1e-6).sum(axis=1)
     return Mistakes(candidates, softmax(_TEMPER * fit))
+
+
+def deal(groups: np.ndarray, checked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold: one for each group with a checked row, and `FOLDS` for the others."""
+    held = np.unique(groups[checked])
+    folds = np.full(groups.max() + 1, FOLDS)
+    folds[held] = rng.permutation(len(held)) % FOLDS
+    return folds[groups]
+
+
+def cross_fitted_guess(
+    rows: Rows, checked: np.ndarray, truth: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The chances of each row's true class, `[N, K]`, as a `Survey` needs them.
+
+    An unchecked row gets the mean of the folds' fits. The full fit is a little better than those
+    that the checked rows get, and the difference would bias the estimates.
+    """
+    folds = deal(np.arange(len(rows.given)), checked, rng)
+    before = posterior(rows.belief, rows.likelihood)
+    mistakes = fit_mistakes(rows.take(checked), None, before[checked], None, truth, folds[checked])
+    guess = np.zeros_like(before)
+    for fold in range(FOLDS):
+        share = np.where(folds == FOLDS, 1 / FOLDS, folds == fold)
+        guess += share[:, None] * mistakes.mixed(before, mistakes.each(fold, rows, None, None))
+    return guess

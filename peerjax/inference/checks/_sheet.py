@@ -9,9 +9,9 @@ import pandas as pd
 
 from peerjax.inference.checks._design import draw
 from peerjax.inference.checks._ticket import Ticket, digest, encode, fingerprints
+from peerjax.kappa import Z95
 
 ORDER, ANSWER, DESIGN = "order", "checked_label", "design"
-Z = 1.96  # Standard errors on each side of a 95% range.
 # Doubt is rounded to this many steps, so that a model draws the same sheet once saved and loaded.
 _DOUBT_STEPS = 10_000
 
@@ -72,5 +72,5 @@ def checks_needed(margin: float, variance: float, rows: int) -> int:
     if not (isinstance(margin, numbers.Real) and 0 < margin < 1):
         raise ValueError(f"margin must be a share between 0 and 1, such as 0.03; found {margin!r}.")
     # Even checks that hold no surprise leave a range of Z² / n.
-    unlimited = max(Z**2 * variance / margin**2, Z**2 / margin)
+    unlimited = max(Z95**2 * variance / margin**2, Z95**2 / margin)
     return math.ceil(1 / (1 / unlimited + 1 / rows))

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from peerjax.inference.checks._answers import Checks
-from peerjax.inference.checks._sheet import Z
+from peerjax.inference.checks._mistakes import Rows, cross_fitted_guess
+from peerjax.kappa import wilson_interval
 
 # A kind of row that the sample missed can still be as common as this many draws (rule of three).
 _UNSEEN_DRAWS = 3.0
@@ -33,34 +34,22 @@ class Spread(NamedTuple):
 
 
 class Survey:
-    """Estimates from `checks`, helped by `guess [N, K]`, the chances of each row's true class.
+    """Estimates from `checks`, helped by a guess that is learnt from `rows` and the answers."""
 
-    A checked row's guess must come from a model that never saw that row's answer.
-    """
-
-    def __init__(self, checks: Checks, guess: np.ndarray) -> None:
+    def __init__(self, checks: Checks, rows: Rows) -> None:
+        guess = cross_fitted_guess(rows, checks.rows, checks.truth, np.random.default_rng(0))
         self.checks, self._guess = checks, guess
-        self._known = checks.certain(np.zeros_like(guess))
         self._surprise = checks.certain(guess) - guess
-        self._samples = [] if checks.is_complete else checks.samples
-        answers = np.array([sample.answered.sum() for sample in self._samples])
-        # Each round estimates the whole table. Shares that ignore the answers keep that unbiased.
-        self._shares = answers / max(answers.sum(), 1)
-        weights = np.full(len(guess), float(checks.is_complete))
-        for share, sample in zip(self._shares, self._samples, strict=True):
-            weights[sample.before] += share
-            weights[sample.rows] += share / sample.chances
-        self.weights = weights
+        self.weights = checks.weights()
 
     def table(self, groups: np.ndarray, size: int) -> np.ndarray:
-        """The estimated count of rows in each group and true class, `[size, K]`."""
-        counts, known = np.zeros((2, size, self._guess.shape[1]))
+        """An unbiased count of the rows in each group and true class, `[size, K]`.
+
+        A cell can fall below zero. Raising it would bias every sum over cells.
+        """
+        counts = np.zeros((size, self._guess.shape[1]))
         np.add.at(counts, groups, self._guess + self.weights[:, None] * self._surprise)
-        np.add.at(known, groups, self._known)
-        # No cell holds fewer rows than were seen in it, and each group keeps its size.
-        unchecked = counts.sum(axis=1, keepdims=True) - known.sum(axis=1, keepdims=True)
-        rest = np.maximum(counts - known, _TINY)
-        return known + rest / rest.sum(axis=1, keepdims=True) * np.maximum(unchecked, 0)
+        return counts
 
     def spread(self, slopes: np.ndarray, groups: np.ndarray, of: int | None = None) -> Spread:
         """The doubt in figures that rise by `slopes [F, groups, K]` for each row in a cell.
@@ -71,7 +60,7 @@ class Survey:
         sums, squares = np.zeros((2, 2, len(slopes)))
         left = np.unique(np.delete(groups, self.checks.rows))
         widest = np.ptp(slopes[:, left], axis=2).max(axis=1, initial=0)
-        for share, sample in zip(self._shares, self._samples, strict=True):
+        for share, sample in self.checks.shared_samples():
             own, weights = slopes[:, groups[sample.rows]], share / sample.chances
             guess = collapse(self._guess[sample.rows], of)
             errors = (own * collapse(self._surprise[sample.rows], of)).sum(axis=2) * weights
@@ -128,7 +117,7 @@ def with_new_rows(
 ) -> Spread:
     """Adds the luck of having these rows and not others. `slopes` average zero over `table`."""
     return spread._replace(
-        variance=spread.variance + (np.square(slopes) * table).sum(axis=(1, 2)),
+        variance=spread.variance + (np.square(slopes) * table.clip(0)).sum(axis=(1, 2)),
         unseen=np.maximum(spread.unseen, _UNSEEN_DRAWS / sizes),
     )
 
@@ -136,9 +125,9 @@ def with_new_rows(
 def share_ranges(estimates: np.ndarray, spread: Spread) -> np.ndarray:
     """Wilson's interval at the size of a plain sample with the same variance, `[F, 3]`."""
     size = np.maximum(estimates * (1 - estimates), _TINY) / np.maximum(spread.variance, _TINY**2)
-    centre = (size * estimates + Z**2 / 2) / (size + Z**2)
-    reach = Z * np.sqrt(size * estimates * (1 - estimates) + Z**2 / 4) / (size + Z**2)
-    sides = np.stack([estimates - centre + reach, centre + reach - estimates])
+    lower, upper = wilson_interval(estimates, size)
+    # It leans towards one half, but weighted errors can lean either way, so no side is shortened.
+    sides = np.maximum([estimates - lower, upper - estimates], (upper - lower) / 2)
     return ranges(estimates, sides, spread).clip(0, 1)
 
 

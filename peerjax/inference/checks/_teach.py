@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import softmax
 
 from peerjax.inference._evidence import posterior
-from peerjax.inference.checks._mistakes import FOLDS, Mistakes, Rows, belief_floor, fit_mistakes
+from peerjax.inference.checks._mistakes import FOLDS, Mistakes, Rows, belief_floor, deal, fit_mistakes
 from peerjax.inference.checks._regression import Regression
 
 _PASSES = 2
@@ -118,7 +118,7 @@ def teach(
         smooth: From soft labels `[N, C]` to each member's held-out fit of them, `[J, N, C]`.
     """
     count, classes = rows.belief.shape
-    folds = _deal(groups, lessons.rows, rng)
+    folds = deal(groups, lessons.rows, rng)
     own_fit = folds, np.arange(count)
     most = min(_MAX_LESSONS, _MAX_SIMILARITIES // count)
     taught, truth = lessons.rows[:most], lessons.truth[:most]
@@ -144,14 +144,6 @@ def teach(
         link = _fit_link(own_scores, rows.belief, guesses[own_fit], lessons, passes[0].trust[0])
         beliefs = [link(scores[:, :, fit], rows.belief) for fit in range(FOLDS + 1)]
     return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], link, passes)
-
-
-def _deal(groups: np.ndarray, checked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each group with a checked row, and `FOLDS` for the others."""
-    held = np.unique(groups[checked])
-    folds = np.full(groups.max() + 1, FOLDS)
-    folds[held] = rng.permutation(len(held)) % FOLDS
-    return folds[groups]
 
 
 def _log_belief(belief: np.ndarray) -> np.ndarray:
