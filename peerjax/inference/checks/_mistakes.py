@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from peerjax.inference._evidence import posterior
+from peerjax.inference.checks._posterior import belief_floor
 from peerjax.inference.checks._regression import Regression
 
 FOLDS = 5
@@ -94,11 +95,6 @@ class Mistakes(NamedTuple):
 
     def mixed(self, before: np.ndarray, each: list[np.ndarray]) -> np.ndarray:
         return np.tensordot(self.trust, np.stack([before, *each]), 1)
-
-
-def belief_floor(classes: int) -> float:
-    """Added before a logarithm, so that a model that is sure and wrong can be overruled."""
-    return min(0.01, 0.1 / classes)
 
 
 def fit_mistakes(

@@ -17,6 +17,8 @@ from peerjax.kappa import wilson_interval
 # A kind of row that the sample missed can still be as common as this many draws (rule of three).
 _UNSEEN_DRAWS = 3.0
 _TINY = 1e-12
+# A share of fewer rows than this is not known at all.
+LEAST_ROWS = 0.5
 
 
 class Spread(NamedTuple):
@@ -39,17 +41,15 @@ class Survey:
     def __init__(self, checks: Checks, rows: Rows) -> None:
         guess = cross_fitted_guess(rows, checks.rows, checks.truth, np.random.default_rng(0))
         self.checks, self._guess = checks, guess
-        self._surprise = checks.certain(guess) - guess
+        self._known_or_guessed = checks.certain(guess)
         self.weights = checks.weights()
+        # Unbiased for each row's class. Entries fall below zero, and clipping would bias the sums.
+        self.truth = guess + self.weights[:, None] * (self._known_or_guessed - guess)
 
-    def table(self, groups: np.ndarray, size: int) -> np.ndarray:
-        """An unbiased count of the rows in each group and true class, `[size, K]`.
-
-        A cell can fall below zero. Raising it would bias every sum over cells.
-        """
-        counts = np.zeros((size, self._guess.shape[1]))
-        np.add.at(counts, groups, self._guess + self.weights[:, None] * self._surprise)
-        return counts
+    def table(self, groups: np.ndarray, size: int, of: int | None = None) -> np.ndarray:
+        """The estimated count of rows in each group and true class, `[size, K]`."""
+        columns = collapse(self.truth, of).T
+        return np.stack([np.bincount(groups, column, size) for column in columns], axis=1)
 
     def spread(self, slopes: np.ndarray, groups: np.ndarray, of: int | None = None) -> Spread:
         """The doubt in figures that rise by `slopes [F, groups, K]` for each row in a cell.
@@ -58,12 +58,12 @@ class Survey:
         """
         variance, skipped = np.zeros(len(slopes)), np.zeros((2, len(slopes)))
         sums, squares = np.zeros((2, 2, len(slopes)))
-        left = np.unique(np.delete(groups, self.checks.rows))
+        left = np.bincount(np.delete(groups, self.checks.rows), minlength=slopes.shape[1]) > 0
         widest = np.ptp(slopes[:, left], axis=2).max(axis=1, initial=0)
         for share, sample in self.checks.shared_samples():
             own, weights = slopes[:, groups[sample.rows]], share / sample.chances
             guess = collapse(self._guess[sample.rows], of)
-            errors = (own * collapse(self._surprise[sample.rows], of)).sum(axis=2) * weights
+            errors = (own * (collapse(self._known_or_guessed[sample.rows], of) - guess)).sum(axis=2) * weights
             variance += _variance(errors, 1 - sample.chances)
             expected = (own * guess).sum(axis=2)
             room = np.stack([expected - own.min(axis=2), own.max(axis=2) - expected])
@@ -78,48 +78,37 @@ class Survey:
         return Spread(variance, _UNSEEN_DRAWS * typical, skipped)
 
     def ratios(
-        self,
-        above: np.ndarray,
-        below: np.ndarray,
-        groups: np.ndarray,
-        of: int | None = None,
-        *,
-        for_new_rows: bool = False,
+        self, above: np.ndarray, below: np.ndarray, groups: np.ndarray, of: int | None = None
     ) -> np.ndarray:
         """Shares `Σ above · table / Σ below · table`, as rows of estimate, lower and upper.
 
-        Args:
-            above: `[F, groups, K]`, as the slopes of `spread`; `below` broadcasts against it.
-            for_new_rows: Whether the range is for further rows like these, not these alone.
+        `above` has the shape of the slopes of `spread`, and `below` broadcasts against it.
         """
-        table = collapse(self.table(groups, above.shape[1]), of)
+        table = self.table(groups, above.shape[1], of)
         sizes = (np.broadcast_to(below, above.shape) * table).sum(axis=(1, 2))
-        is_empty, sizes = sizes < 0.5, np.maximum(sizes, 0.5)
+        is_empty, sizes = sizes < LEAST_ROWS, np.maximum(sizes, LEAST_ROWS)
         estimates = ((above * table).sum(axis=(1, 2)) / sizes).clip(0, 1)
         slopes = (above - estimates[:, None, None] * below) / sizes[:, None, None]
-        spread = self.spread(slopes, groups, of)
-        if for_new_rows:
-            spread = with_new_rows(spread, slopes, table, sizes)
-        found = share_ranges(estimates, spread)
+        found = share_ranges(estimates, self.spread(slopes, groups, of))
         found[is_empty, 1:] = 0, 1
         return found
 
+    def spread_for_new_rows(self, slopes: np.ndarray, size: float, of: int | None) -> Spread:
+        """`spread` of one figure about `size` rows, plus the luck of having these rows at all.
+
+        `slopes [N, K]` are each row's own, and average zero.
+        """
+        spread = self.spread(slopes[None], np.arange(len(slopes)), of)
+        luck = (np.square(slopes) * collapse(self._known_or_guessed, of)).sum()
+        unseen = np.maximum(spread.unseen, _UNSEEN_DRAWS / size)
+        return Spread(spread.variance + luck, unseen, spread.skipped)
+
 
 def collapse(values: np.ndarray, of: int | None) -> np.ndarray:
-    """The columns of all classes but `of` summed, and then that of `of`."""
+    """From chances `[N, K]`, those of any other class and of `of`."""
     if of is None:
         return values
-    return np.stack([values.sum(axis=1) - values[:, of], values[:, of]], axis=1)
-
-
-def with_new_rows(
-    spread: Spread, slopes: np.ndarray, table: np.ndarray, sizes: np.ndarray
-) -> Spread:
-    """Adds the luck of having these rows and not others. `slopes` average zero over `table`."""
-    return spread._replace(
-        variance=spread.variance + (np.square(slopes) * table.clip(0)).sum(axis=(1, 2)),
-        unseen=np.maximum(spread.unseen, _UNSEEN_DRAWS / sizes),
-    )
+    return np.stack([1 - values[:, of], values[:, of]], axis=1)
 
 
 def share_ranges(estimates: np.ndarray, spread: Spread) -> np.ndarray:
@@ -128,10 +117,10 @@ def share_ranges(estimates: np.ndarray, spread: Spread) -> np.ndarray:
     lower, upper = wilson_interval(estimates, size)
     # It leans towards one half, but weighted errors can lean either way, so no side is shortened.
     sides = np.maximum([estimates - lower, upper - estimates], (upper - lower) / 2)
-    return ranges(estimates, sides, spread).clip(0, 1)
+    return padded_ranges(estimates, sides, spread).clip(0, 1)
 
 
-def ranges(estimates: np.ndarray, sides: np.ndarray, spread: Spread) -> np.ndarray:
+def padded_ranges(estimates: np.ndarray, sides: np.ndarray, spread: Spread) -> np.ndarray:
     """Rows of estimate, lower and upper, with room for what was unseen or skipped."""
     down, up = np.maximum(sides, spread.unseen) + spread.skipped
     return np.stack([estimates, estimates - down, estimates + up], axis=1)

@@ -6,7 +6,6 @@ thousands of corrected rows have in common. All of it is also done without each 
 so that a checked row has a prediction and a guess that its own answer had no part in.
 """
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,7 +13,8 @@ import numpy as np
 from scipy.special import softmax
 
 from peerjax.inference._evidence import posterior
-from peerjax.inference.checks._mistakes import FOLDS, Mistakes, Rows, belief_floor, deal, fit_mistakes
+from peerjax.inference.checks._mistakes import FOLDS, Mistakes, Rows, deal, fit_mistakes
+from peerjax.inference.checks._posterior import log_belief
 from peerjax.inference.checks._regression import Regression
 
 _PASSES = 2
@@ -53,27 +53,8 @@ class Link(NamedTuple):
     bias: np.ndarray
 
     def __call__(self, scores: np.ndarray, belief: np.ndarray) -> np.ndarray:
-        logits = np.tensordot(self.members, scores, 1) + self.power * _log_belief(belief)
+        logits = np.tensordot(self.members, scores, 1) + self.power * log_belief(belief)
         return softmax(logits + self.bias, axis=1)
-
-
-@dataclasses.dataclass(frozen=True)
-class CheckedPosterior:
-    """The final model: a refit on the corrected labels, times a power of the model before it.
-
-    `columns` places the classes of `assumed` among those of `refit`, which may be more.
-    """
-
-    refit: Callable[[Any], np.ndarray]
-    assumed: Callable[[Any], np.ndarray]
-    columns: np.ndarray
-    power: float
-
-    def __call__(self, features: Any) -> np.ndarray:
-        refit = self.refit(features)
-        belief = np.zeros_like(refit)
-        belief[:, self.columns] = self.assumed(features)
-        return posterior(refit, np.exp(self.power * _log_belief(belief)))
 
 
 class Taught(NamedTuple):
@@ -146,10 +127,6 @@ def teach(
     return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], link, passes)
 
 
-def _log_belief(belief: np.ndarray) -> np.ndarray:
-    return np.log(belief + belief_floor(belief.shape[1]) / 10)
-
-
 def _fit_link(
     scores: np.ndarray, belief: np.ndarray, guess: np.ndarray, lessons: Lessons, trust: float
 ) -> Link:
@@ -175,7 +152,7 @@ def _fit_link(
     ).fit()
     each, bias = unit * slope.item() / len(scores), _FREE_DEVIATION * bias.ravel()
     power = _LEAST_POWER + (1 - _LEAST_POWER) * trust
-    logs = _log_belief(belief[rows])
+    logs = log_belief(belief[rows])
     shared, shift = Regression(
         (1 - power) * (each * scores.sum(axis=0) + bias) + power * logs,
         np.concatenate([each * scores, _POWER_DEVIATION * logs[None]]),

@@ -1,0 +1,37 @@
+from ._answers import MIN_SAMPLE, Checks, read_checks
+from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
+from ._matching import few, find_classes, loosely
+from ._mistakes import Rows
+from ._posterior import CheckedPosterior
+from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
+from ._survey import LEAST_ROWS, Survey, collapse, padded_ranges, share_ranges
+from ._teach import Lessons, Taught, teach
+
+__all__ = [
+    "ANSWER",
+    "DESIGN",
+    "LEAST_ROWS",
+    "MIN_SAMPLE",
+    "ORDER",
+    "CheckedPosterior",
+    "Checks",
+    "Lessons",
+    "Measured",
+    "Rows",
+    "Survey",
+    "Taught",
+    "checks_needed",
+    "collapse",
+    "draw_sheet",
+    "few",
+    "find_classes",
+    "loosely",
+    "measure_labels",
+    "padded_ranges",
+    "read_checks",
+    "share_ranges",
+    "summarize",
+    "teach",
+    "within_known",
+    "wrong_share",
+]
