@@ -90,7 +90,10 @@ def _refit(
     blend = _blend(pool.smooth(taught.targets), taught.link.members, taught.link.bias)
     link, shares = SoftmaxLink(np.eye(classes), np.zeros(classes)), np.zeros(classes)
     model = CheckedPosterior(
-        Posterior(blend, link, 1.0, shares), first.fitted.posterior, checks.columns, taught.link.power
+        Posterior(blend, link, 1.0, shares),
+        first.fitted.posterior,
+        checks.columns,
+        taught.link.power,
     )
     belief, guess = np.empty((2, *rows.belief.shape))
     belief[first.rows], guess[first.rows] = taught.belief, taught.guess

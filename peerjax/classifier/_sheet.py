@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from peerjax.inference import checks
@@ -11,12 +10,10 @@ from peerjax.storage import Fitted
 
 def recheck_sheet(fitted: Fitted, n: int, random_state: Any) -> pd.DataFrame:
     issues = fitted.label_issues
-    # Coded as the table's own labels are, without any class that only the answers hold.
-    positions = pd.Index(fitted.classes).get_indexer(issues["given_label"])
     return checks.draw_sheet(
         n,
         issues.index,
-        np.unique(positions, return_inverse=True)[1],
+        pd.Index(fitted.classes).get_indexer(issues["given_label"]),
         issues["p_wrong"].to_numpy(),
         known=issues["checked"].to_numpy() if "checked" in issues else None,
         rounds=fitted.checks["rounds"] if fitted.checks else 0,

@@ -1,4 +1,4 @@
-from ._answers import MIN_SAMPLE, Checks, read_checks
+from ._answers import MIN_SAMPLE, Checks, locate, read_checks
 from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
 from ._matching import few, find_classes, loosely
 from ._mistakes import Rows
@@ -25,6 +25,7 @@ __all__ = [
     "draw_sheet",
     "few",
     "find_classes",
+    "locate",
     "loosely",
     "measure_labels",
     "padded_ranges",

@@ -10,7 +10,7 @@ import pandas as pd
 from peerjax.inference.checks._design import inclusion
 from peerjax.inference.checks._matching import few, find_classes, find_rows, is_same_name
 from peerjax.inference.checks._sheet import ANSWER, DESIGN, ORDER
-from peerjax.inference.checks._ticket import Ticket, decode, fingerprints
+from peerjax.inference.checks._ticket import Ticket, commonness, decode, fingerprints
 
 # With fewer sampled answers, a measured range would span most of 0 to 1.
 MIN_SAMPLE = 10
@@ -130,7 +130,7 @@ def read_checks(checked: Any, index: pd.Index, classes: np.ndarray, given: np.nd
     notes: list[str] = []
     for number, part in enumerate(parts):
         source = "checked" if len(parts) == 1 else f"checked[{number}]"
-        entries += _entries(part, getattr(part, "attrs", {}).get("source", source), index, given)
+        entries += _entries(part, source, index, given)
         if isinstance(part, pd.DataFrame) and ORDER in part and DESIGN not in part:
             notes.append(f"A sheet has lost its {DESIGN!r} column, so its rows count as chosen.")
     filled = [entry for entry in entries if entry.answer is not None]
@@ -159,7 +159,13 @@ def read_checks(checked: Any, index: pd.Index, classes: np.ndarray, given: np.nd
     return checks
 
 
+def locate(part: pd.DataFrame, index: pd.Index, given: np.ndarray) -> np.ndarray:
+    """The table's position for each row of one sheet. Each needs an answer or a design."""
+    return np.array([entry.row for entry in _entries(part, "checked", index, given)], int)
+
+
 def _entries(part: Any, source: str, index: pd.Index, given: np.ndarray) -> list[_Entry]:
+    source = getattr(part, "attrs", {}).get("source", source)
     if isinstance(part, Mapping):
         part = pd.Series(part, dtype=object)
     if isinstance(part, pd.Series):
@@ -217,7 +223,7 @@ def _drawn_rows(
             rows = find_rows(names, index, source)
         except ValueError:
             raise another from None
-        if (given[rows] != [ticket.given for _, ticket in drawn]).any():
+        if (commonness(given)[rows] != [ticket.given for _, ticket in drawn]).any():
             raise another
         return rows
     rows = np.array([ticket.row for _, ticket in drawn])

@@ -18,7 +18,7 @@ def loosely(value: Any) -> Any:
     >>> loosely("007") == loosely(7.0), loosely(" Cat") == loosely("CAT"), loosely(True)
     (True, True, 'true')
     """
-    text = str(value).strip().removeprefix("'")
+    text = str(value).strip().replace("'", "")  # An apostrophe keeps text from being a formula.
     try:
         number = decimal.Decimal(text)
     except decimal.InvalidOperation:

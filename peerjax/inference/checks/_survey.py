@@ -63,7 +63,9 @@ class Survey:
         for share, sample in self.checks.shared_samples():
             own, weights = slopes[:, groups[sample.rows]], share / sample.chances
             guess = collapse(self._guess[sample.rows], of)
-            errors = (own * (collapse(self._known_or_guessed[sample.rows], of) - guess)).sum(axis=2) * weights
+            errors = (own * (collapse(self._known_or_guessed[sample.rows], of) - guess)).sum(
+                axis=2
+            ) * weights
             variance += _variance(errors, 1 - sample.chances)
             expected = (own * guess).sum(axis=2)
             room = np.stack([expected - own.min(axis=2), own.max(axis=2) - expected])

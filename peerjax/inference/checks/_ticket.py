@@ -29,7 +29,7 @@ class Ticket(NamedTuple):
         order: The row's turn on the sheet, from 1.
         points: With `arc`, as in `Draw`.
         row: The row's position in the table.
-        given: The code of its label.
+        given: The `commonness` of its label.
     """
 
     sheet: int
@@ -54,6 +54,11 @@ def fingerprints(given: np.ndarray) -> tuple[int, int]:
     """Of the labels in their order, and in any order. Neither depends on how they are spelt."""
     codes = pd.factorize(given)[0]
     return digest(codes), digest(np.sort(np.bincount(codes)))
+
+
+def commonness(given: np.ndarray) -> np.ndarray:
+    """Ranks each row's label by its count, which no spelling or order of the classes changes."""
+    return np.unique(np.bincount(given)[given], return_inverse=True)[1]
 
 
 def encode(ticket: Ticket) -> str:

@@ -84,7 +84,9 @@ def _table(
                 continue
             under = _as_function(metric, of, compared)
             label = None if of is None else names[of]
-            rows.append((model, metric, label, under(given).value, *ranged(under, len(compared) > 1)))
+            rows.append(
+                (model, metric, label, under(given).value, *ranged(under, len(compared) > 1))
+            )
     columns = ["model", "metric", "label", "noisy", "estimate", "lower", "upper"]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(label=pd.Series([row[2] for row in rows], dtype=object))
