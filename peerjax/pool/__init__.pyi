@@ -1,17 +1,25 @@
-from ._blend import Blend, Stack
-from ._clusters import Clusters
-from ._custom import FoldModels
-from ._forest import Forest
-from ._networks import Networks
+from ._blend import Family, Stack
+from ._neighbours import nearest_rows
 from ._pool import POOL_STEPS, Pool
-from ._posterior import Posterior
-from ._ridge import Kernel, Linear
 from ._sample import Sample, draw_sample
+from ._scorers import (
+    Blend,
+    Clusters,
+    FoldModels,
+    Forest,
+    Kernel,
+    Linear,
+    Networks,
+    Posterior,
+    SparseLinear,
+)
+from .copies import find_copies
 
 __all__ = [
     "POOL_STEPS",
     "Blend",
     "Clusters",
+    "Family",
     "FoldModels",
     "Forest",
     "Kernel",
@@ -20,6 +28,9 @@ __all__ = [
     "Pool",
     "Posterior",
     "Sample",
+    "SparseLinear",
     "Stack",
     "draw_sample",
+    "find_copies",
+    "nearest_rows",
 ]

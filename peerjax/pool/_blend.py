@@ -1,6 +1,5 @@
 """Weighs the pool's members by their held-out scores, and joins them into one scorer."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,13 +8,15 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from peerjax.pool._sample import Sample
+from peerjax.pool._scorers import Blend, Scorer
 
-Scorer = Callable[[np.ndarray], np.ndarray]
 # From weights and further parameters to a negative log-likelihood and its two gradients.
 _Misfit = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 _SMALLEST_WEIGHT = 0.003
 _MAX_CELLS = 100_000
+# Scores that vary less are rounding error, which can follow the labels.
+_LEAST_SPREAD = 1e-5
 
 
 class Family(NamedTuple):
@@ -32,21 +33,6 @@ class Family(NamedTuple):
     scores: np.ndarray
     build: Callable[[np.ndarray], Scorer]
     scores_noisy: bool
-
-
-@dataclasses.dataclass(frozen=True)
-class Blend:
-    """`offset` plus each part's scores times its matrix in `maps`."""
-
-    parts: list[Scorer]
-    maps: list[np.ndarray]
-    offset: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        total = np.tile(self.offset, (len(features), 1))
-        for part, matrix in zip(self.parts, self.maps, strict=True):
-            total += part(features) @ matrix
-        return total
 
 
 class Stack(NamedTuple):
@@ -83,7 +69,7 @@ def stack(
     means = scores.mean(axis=1, dtype=float)
     scores -= means[:, None].astype(np.float32)
     spreads = np.sqrt(np.einsum("mnc,mnc->m", scores, scores) / scores[0].size)
-    alive = spreads > 1e-6
+    alive = spreads > _LEAST_SPREAD
 
     priors = {name: prior for family in families for name, prior in family.priors.items()}
     weights, coefficients = np.zeros((2, len(scores)))

@@ -12,8 +12,9 @@ from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeRegressor
 
 from peerjax.pool._blend import Family
-from peerjax.pool._forest import Forest, flatten
+from peerjax.pool._forest import flatten
 from peerjax.pool._sample import FOLDS, Sample
+from peerjax.pool._scorers import Forest
 
 # One member stops after each of these numbers of trees, with this prior weight.
 _STAGES = {15: 0.4, 30: 0.5, 60: 0.4}

@@ -3,29 +3,16 @@
 Where classes form clusters, that needs very few labels, which matters most under heavy noise.
 """
 
-import dataclasses
 import functools
 import warnings
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from peerjax.pool._ridge import Linear, Ridge
+from peerjax.pool._ridge import Ridge
 from peerjax.pool._sample import Sample
-
-
-@dataclasses.dataclass(frozen=True)
-class Clusters:
-    """A linear model of cluster memberships, whose logits are quadratic along `directions`."""
-
-    directions: np.ndarray
-    logits: Linear
-    head: Linear
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self.head(_memberships(self.directions, self.logits, features))
+from peerjax.pool._scorers import Clusters, Linear, memberships
 
 
 def cluster_ridge(sample: Sample, name: str, count: int, rng: np.random.Generator) -> Ridge:
@@ -49,11 +36,6 @@ def cluster_ridge(sample: Sample, name: str, count: int, rng: np.random.Generato
         np.hstack([means * precisions, -precisions / 2]).T,
         np.log(mixture.weights_) + (np.log(precisions) - means**2 * precisions).sum(axis=1) / 2,
     )
-    expand = functools.partial(_memberships, directions, logits)
+    expand = functools.partial(memberships, directions, logits)
     wrap = functools.partial(Clusters, directions, logits)
     return Ridge(name, sample, expand, np.eye(len(means)), wrap, tilt=0.0)
-
-
-def _memberships(directions: np.ndarray, logits: Linear, features: np.ndarray) -> np.ndarray:
-    points = features @ directions
-    return softmax(logits(np.hstack([points, np.square(points)])), axis=1)

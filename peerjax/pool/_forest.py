@@ -4,7 +4,6 @@ Shrinkage (Agarwal et al., 2022) damps each split by the size of the node that i
 forest gives members from nearly unpruned to very smooth.
 """
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,42 +13,11 @@ from sklearn.tree import ExtraTreeRegressor
 
 from peerjax.pool._blend import Family
 from peerjax.pool._sample import FOLDS, Sample, deal
+from peerjax.pool._scorers import Forest, with_projections
 
 _MAX_BAG = 15_000
 _ROWS_WORTH_SEARCH = 8000
 _ROWS_WORTH_THREADS = 2000
-
-
-@dataclasses.dataclass(frozen=True)
-class Forest:
-    """Trees over the features and their projections on `directions`.
-
-    A row at a node moves to `children[node, 1]` if its `feature` exceeds `threshold`, and else to
-    `children[node, 0]`. A leaf's children are -1. The score is the sum of the leaves' `values`.
-    """
-
-    directions: np.ndarray
-    roots: np.ndarray
-    children: np.ndarray
-    feature: np.ndarray
-    threshold: np.ndarray
-    values: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        inputs = _with_projections(features, self.directions)
-        flat, children = inputs.ravel(), self.children.ravel()
-        leaves = np.repeat(self.roots, len(inputs))
-        moving = np.flatnonzero(children[2 * leaves] >= 0)
-        node, start = leaves[moving], moving % len(inputs) * inputs.shape[1]
-        while len(moving):
-            node = children[2 * node + (flat[start + self.feature[node]] > self.threshold[node])]
-            if not (inner := children[2 * node] >= 0).all():
-                leaves[moving] = node
-                moving, node, start = moving[inner], node[inner], start[inner]
-        total = np.zeros((len(inputs), self.values.shape[1]))
-        for tree in leaves.reshape(len(self.roots), -1):
-            total += self.values[tree]
-        return total
 
 
 def fit_forest(
@@ -67,7 +35,7 @@ def fit_forest(
     """
     rows, columns = sample.features.shape
     directions = sample.directions[:, : max(2, int(np.sqrt(columns))) if oblique else 0]
-    inputs = _with_projections(sample.features, directions)
+    inputs = with_projections(sample.features, directions)
     options = _tree_options(rows, inputs.shape[1], targets.shape[1], oblique)
 
     def grow(in_bag: np.ndarray, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -153,7 +121,3 @@ def _shrunk(
             values[child] = values[level] + damping * (means[child] - means[level])[:, None]
         level = children[level].ravel()
     return values
-
-
-def _with_projections(features: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    return np.hstack([features, features @ directions], dtype=np.float32)

@@ -6,37 +6,16 @@ import functools
 import jax
 import numpy as np
 import optax
-from scipy.special import expit, softmax
 
 from peerjax import losses, train
 from peerjax.pool._blend import Family
 from peerjax.pool._sample import FOLDS, Sample
+from peerjax.pool._scorers import Networks
 
 # Whether each member uses peer loss, and its L2 penalty on the summed loss.
 _MEMBERS = ((True, 10.0), (True, 40.0), (False, 2.0), (False, 8.0))
 # Tables are padded to these row counts and to a power of two of columns, to share compiled code.
 _STEPS_BY_ROWS = {2**10: 200, 2**13: 400, 2**16: 1500, 2**18: 4000}
-
-
-@dataclasses.dataclass(frozen=True)
-class Networks:
-    """ReLU networks, stacked on the first axis, whose class probabilities are summed by `gains`."""
-
-    kernels: list[np.ndarray]
-    biases: list[np.ndarray]
-    gains: np.ndarray
-    offset: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        outputs = (gain * self.output(index, features) for index, gain in enumerate(self.gains))
-        return sum(outputs, self.offset)
-
-    def output(self, index: int, features: np.ndarray) -> np.ndarray:
-        for depth, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
-            features = (np.maximum(features, 0) if depth else features) @ kernel[index] + bias[
-                index
-            ]
-        return expit(features) if features.shape[1] == 1 else softmax(features, axis=1)
 
 
 def fit_networks(sample: Sample, transition: np.ndarray, rng: np.random.Generator) -> list[Family]:
@@ -80,7 +59,7 @@ def _family(networks: Networks, sample: Sample, peer: bool) -> Family:
     scores = np.zeros((len(members), *sample.targets().shape), np.float32)
     means, gains = np.zeros((len(runs), scores.shape[2])), np.zeros(len(runs))
     for place, run in enumerate(runs):
-        output = networks.output(run, sample.features)
+        output = _only(networks, np.array([run])).outputs(sample.features)[0]
         spread = np.sqrt(output.var(axis=0).mean())
         if spread > 1e-4:  # neither collapsed to a constant nor diverged
             means[place], gains[place] = output.mean(axis=0), 1 / spread
@@ -89,17 +68,19 @@ def _family(networks: Networks, sample: Sample, peer: bool) -> Family:
 
     def build(coefficients: np.ndarray) -> Networks:
         shares = np.repeat(coefficients, FOLDS) * gains / FOLDS
-        used = runs[shares != 0]
-        return Networks(
-            [kernel[used] for kernel in networks.kernels],
-            [bias[used] for bias in networks.biases],
-            shares[shares != 0],
-            -shares @ means,
-        )
+        used = _only(networks, runs[shares != 0])
+        return dataclasses.replace(used, gains=shares[shares != 0], offset=-shares @ means)
 
     kind = "peer-loss network" if peer else "corrected network"
     priors = {f"{kind}, penalty {_MEMBERS[i][1]:g}": 0.4 if peer else 0.2 for i in members}
     return Family(priors, scores, build, False)
+
+
+def _only(networks: Networks, runs: np.ndarray) -> Networks:
+    kernels, biases = (
+        [layer[runs] for layer in part] for part in (networks.kernels, networks.biases)
+    )
+    return Networks(kernels, biases, networks.gains[runs], networks.offset)
 
 
 def _loss(

@@ -2,41 +2,26 @@
 
 Label noise is an affine map of what least squares estimates, so it leaves the ranking alone. One
 eigendecomposition serves every penalty and every set of targets.
+
+A held-out score is the prediction of the model refitted without the group, less the mean of the
+labels that it was refitted on. That mean falls whenever the group's own labels are high, so leaving
+it in would make the scores lean against the labels.
 """
 
-import dataclasses
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from peerjax.pool._blend import Family, Scorer
-from peerjax.pool._sample import Sample
+from peerjax.pool._blend import Family
+from peerjax.pool._sample import FOLDS, Sample
+from peerjax.pool._scorers import Kernel, Linear, Scorer, closeness, with_squares
 
 _BLOCK_ROWS = 8192
 # Larger groups are held out a fold at a time, which is cheaper than one by one.
 _SMALL_GROUP = 16
-
-
-@dataclasses.dataclass(frozen=True)
-class Linear:
-    coefficients: np.ndarray
-    intercept: np.ndarray
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return features @ self.coefficients + self.intercept
-
-
-@dataclasses.dataclass(frozen=True)
-class Kernel:
-    """A linear model of `exp(-2 (distance / radius)^power)` to landmarks; radii go by column."""
-
-    landmarks: np.ndarray
-    radius: np.ndarray
-    power: int
-    head: Linear
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self.head(_similarity(features, self.landmarks, self.radius, self.power))
+# The intercept's shrinkage, which keeps a refit defined when what is held out has all the weight.
+_NEARLY_ONE = 1 - 1e-5
 
 
 class Ridge:
@@ -55,7 +40,7 @@ class Ridge:
         wrap: Callable[[Linear], Scorer],
         tilt: float,
     ) -> None:
-        self._name, self._sample, self._wrap = name, sample, wrap
+        self.name, self._sample, self._wrap = name, sample, wrap
         rows = len(sample.labels)
         blocks = [slice(first, first + _BLOCK_ROWS) for first in range(0, rows, _BLOCK_ROWS)]
         design = np.empty((rows, basis.shape[1]), np.float32)
@@ -71,7 +56,9 @@ class Ridge:
         rotation = (rotation * np.sqrt(prior)).astype(np.float32)
         for block in blocks:
             design[block] = design[block] @ rotation
-        self._design, self._spectrum = design, spectrum * prior
+        # The last column is the intercept, which has no penalty.
+        self._design = np.hstack([design, np.sqrt(sample.weights / rows)[:, None]])
+        self._spectrum = spectrum * prior
         self._basis, self._mean = basis.astype(float) @ rotation, mean.astype(float) @ rotation
 
     def fit(self, targets: np.ndarray, penalties: Mapping[float, float], *, noisy: bool) -> Family:
@@ -79,17 +66,30 @@ class Ridge:
         root = np.sqrt(self._sample.weights)[:, None]
         mean = np.average(targets, 0, self._sample.weights)
         residual = root * (targets - mean)
-        shrink = (1 / (self._spectrum + np.array(list(penalties))[:, None])).astype(np.float32)
+        shrink = 1 / (self._spectrum + np.array(list(penalties))[:, None])
+        shrink = np.pad(shrink, ((0, 0), (0, 1)), constant_values=_NEARLY_ONE).astype(np.float32)
         solutions = shrink[:, :, None] * (self._design.T @ residual)
-        held_out = self._held_out(residual, shrink, solutions)
+        held_out = self._held_out(residual, shrink, solutions) / root
+        held_out += mean - self._other_means(root * residual)
 
         def build(coefficients: np.ndarray) -> Scorer:
-            solution = np.tensordot(coefficients, solutions, 1)
+            solution = np.tensordot(coefficients, solutions[:, :-1], 1)
             intercept = coefficients.sum() * mean - self._mean @ solution
             return self._wrap(Linear(self._basis @ solution, intercept))
 
-        priors = {f"{self._name}, penalty {key:g}": prior for key, prior in penalties.items()}
-        return Family(priors, mean + held_out / root, build, noisy)
+        priors = {f"{self.name}, penalty {key:g}": prior for key, prior in penalties.items()}
+        return Family(priors, held_out, build, noisy)
+
+    def similarity(self, rows: np.ndarray) -> np.ndarray:
+        """The prior covariance of each row's score with those of `rows`; variances average 1."""
+        root = np.sqrt(self._sample.weights)[:, None]
+        return self._design[:, :-1] @ (self._design[rows, :-1] / root[rows]).T / root
+
+    def _other_means(self, weighted: np.ndarray) -> np.ndarray:
+        """The mean of centred targets, given times their weights, without what is held out."""
+        groups, folds = self._sample.groups, self._sample.folds
+        units = np.where(np.bincount(groups)[groups] > _SMALL_GROUP, folds, FOLDS + groups)
+        return means_of_the_rest(weighted, self._sample.weights, units)
 
     def _held_out(
         self, residual: np.ndarray, shrink: np.ndarray, solutions: np.ndarray
@@ -117,6 +117,14 @@ class Ridge:
                 rest = np.diag(1 / one.astype(float)) - gram, solution / one[:, None] - reach
                 fitted[index, rows] = block @ np.linalg.solve(*rest).astype(np.float32)
         return fitted
+
+
+def means_of_the_rest(weighted: np.ndarray, weights: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For each row, the mean target of the other `units`. `weighted` must sum to zero."""
+    rows = len(units)
+    sums = csr_array((np.ones(rows, np.float32), units, np.arange(rows + 1))).T @ weighted
+    rest = weights.sum(dtype=float) / _NEARLY_ONE - np.bincount(units, weights)
+    return (-sums / rest[:, None].astype(np.float32))[units]
 
 
 def linear_ridge(sample: Sample) -> Ridge:
@@ -156,13 +164,4 @@ def kernel_ridge(
 def _similarity(
     rows: np.ndarray, landmarks: np.ndarray, radius: np.ndarray, power: int
 ) -> np.ndarray:
-    rows, landmarks = rows / radius, landmarks.astype(rows.dtype) / radius
-    values = rows @ (-2 * landmarks.T)
-    values += np.square(rows).sum(axis=1)[:, None]
-    values += np.square(landmarks).sum(axis=1)
-    # The floor keeps the square root from magnifying rounding error at distance zero.
-    np.maximum(values, 1e-4, out=values)
-    if power == 1:
-        np.sqrt(values, out=values)
-    values *= -2
-    return np.exp(values, out=values)
+    return closeness(rows / radius, *with_squares(landmarks.astype(rows.dtype) / radius), power)

@@ -1,15 +1,15 @@
 """The rows that the pool learns from, and which of them must be held out together."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import randomized_svd
 
 from peerjax.inference import score_columns
+from peerjax.pool._scorers import split_features
+from peerjax.pool.copies import find_copies, join_groups
 from peerjax.pool.limits import MAX_POOL_ROWS, MIN_ROWS
 
 FOLDS = 5
@@ -27,6 +27,7 @@ class Sample:
         distinct: The rows that count as evidence: one of each set of duplicates, resampled in
             proportion to their weights if those differ.
         directions: The leading principal directions of the features, as columns.
+        sparse: The rows' n-grams and many-valued categories, if they have any.
     """
 
     features: np.ndarray
@@ -37,11 +38,12 @@ class Sample:
     folds: np.ndarray
     distinct: np.ndarray
     directions: np.ndarray
+    sparse: Any = None
 
     @classmethod
     def build(
         cls,
-        features: np.ndarray,
+        encoded: Any,
         labels: np.ndarray,
         classes: int,
         weights: np.ndarray,
@@ -49,6 +51,7 @@ class Sample:
         copies: np.ndarray,
         rng: np.random.Generator,
     ) -> Self:
+        features, sparse = split_features(encoded)
         groups = pd.factorize(groups)[0]
         order = rng.permutation(len(labels))
         distinct = np.sort(order[np.unique(copies[order], return_index=True)[1]])
@@ -59,7 +62,7 @@ class Sample:
         folds = deal(groups, labels, rng)
         weights = (weights / weights.mean()).astype(np.float32)
         directions = _principal_directions(features[order[:20_000]], rng)
-        return cls(features, labels, classes, weights, groups, folds, distinct, directions)
+        return cls(features, labels, classes, weights, groups, folds, distinct, directions, sparse)
 
     def targets(self, probabilities: np.ndarray | None = None) -> np.ndarray:
         """What members regress on: the labels or else `probabilities`, as `score_columns`."""
@@ -69,15 +72,17 @@ class Sample:
 
 
 def draw_sample(
-    features: np.ndarray,
+    features: Any,
     labels: np.ndarray,
     weights: np.ndarray,
     groups: np.ndarray | None,
     rng: np.random.Generator,
+    copies: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Sample]:
     """The numbers of the rows that the pool learns from, and those rows.
 
     That is every row of positive weight or, from a very large table, randomly chosen groups.
+    `features` is an `Encoded` or an array, and `copies` is `find_copies` of it, if that is at hand.
     """
     rows, classes = np.flatnonzero(weights), labels.max() + 1
     if len(np.unique(labels[rows])) < 2:
@@ -88,14 +93,16 @@ def draw_sample(
         )
     if groups is not None and len(np.unique(groups[rows])) < 2:
         raise ValueError("groups must hold at least 2 groups, so that one can be held out.")
-    copies = find_copies(features)
+    copies = find_copies(features, labels) if copies is None else copies
     together = copies if groups is None else join_groups(groups, copies)
     if groups is not None and np.bincount(together).max() > max(
         np.bincount(groups).max(), len(groups) / 2
     ):
         together = groups  # Shared rows chain most groups together, so they are not mere copies.
     most = min(
-        MAX_POOL_ROWS, 10 * MAX_POOL_ROWS // classes, 500 * MAX_POOL_ROWS // features.shape[1]
+        MAX_POOL_ROWS,
+        10 * MAX_POOL_ROWS // classes,
+        500 * MAX_POOL_ROWS // split_features(features)[0].shape[1],
     )
     if len(rows) > most:
         turn = rng.random(together.max() + 1)[together]
@@ -107,26 +114,6 @@ def draw_sample(
     return rows, Sample.build(
         chosen, labels[rows], int(classes), weights[rows], together[rows], copies[rows], rng
     )
-
-
-def find_copies(features: np.ndarray) -> np.ndarray:
-    """A code that duplicate rows share.
-
-    A pattern that fills much of a table is a cell of discrete features rather than a copied row.
-    Its rows keep separate codes, as holding it out whole would hide all that can be learnt.
-    """
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(features, copy=False), index=False)
-    codes = pd.factorize(hashes.to_numpy())[0]
-    is_cell = np.bincount(codes)[codes] > np.clip(len(codes) / 20, 10, 50)
-    return pd.factorize(np.where(is_cell, -1 - np.arange(len(codes)), codes))[0]
-
-
-def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Codes under which rows stay together if they share either given code."""
-    offset = first.max() + 1
-    size = offset + second.max() + 1
-    links = coo_array((np.ones(len(first), bool), (first, offset + second)), shape=(size, size))
-    return connected_components(links, directed=False)[1][first]
 
 
 def deal(groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

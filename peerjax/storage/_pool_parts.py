@@ -1,11 +1,22 @@
 """The stored name and fields of each part of a scorer. See `_parts` for the rules."""
 
-from peerjax.pool import Blend, Clusters, FoldModels, Forest, Kernel, Linear, Networks, Posterior
+from peerjax.pool import (
+    Blend,
+    Clusters,
+    FoldModels,
+    Forest,
+    Kernel,
+    Linear,
+    Networks,
+    Posterior,
+    SparseLinear,
+)
 
 POOL_PARTS: dict[str, tuple[type, str]] = {
     "Posterior": (Posterior, "blend link confidence shares"),
     "Blend": (Blend, "parts maps offset"),
     "Linear": (Linear, "coefficients intercept"),
+    "SparseLinear": (SparseLinear, "columns head"),
     "Kernel": (Kernel, "landmarks radius power head"),
     "Clusters": (Clusters, "directions logits head"),
     "Forest": (Forest, "directions roots children feature threshold values"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import linear_model
 from sklearn.tree import ExtraTreeRegressor
 
 from peerjax.pool import _forest
@@ -21,15 +22,18 @@ def test_held_out_ridge_scores_equal_a_refit_without_the_group():
     family = ridge.fit(sample.targets(), {2.0: 1.0}, noisy=True)
 
     weights = sample.weights
-    x, mean = FEATURES - np.average(FEATURES, 0, weights), np.average(LABELS, 0, weights)
-    penalty = 2.0 * np.average(np.square(x).sum(axis=1), 0, weights) * np.eye(3)
+    x = FEATURES - np.average(FEATURES, 0, weights)
+    penalty = 2.0 * np.average(np.square(x).sum(axis=1), 0, weights)
 
     def refit(kept):
-        weighted = x.T * weights * kept
-        return mean + x @ np.linalg.solve(weighted @ x + penalty, weighted @ (LABELS - mean))
+        return linear_model.Ridge(penalty).fit(FEATURES, LABELS, weights * kept).predict(FEATURES)
+
+    def held_out(kept):
+        shift = np.average(LABELS, 0, weights) - np.average(LABELS, 0, weights * kept)
+        return refit(kept) + shift
 
     assert sample.folds[70] != sample.folds[119]
-    expected = [refit(groups != group)[row] for row, group in enumerate(groups)]
+    expected = [held_out(groups != group)[row] for row, group in enumerate(groups)]
     np.testing.assert_allclose(family.scores[0, :, 0], expected, atol=1e-4)
     np.testing.assert_allclose(family.build(np.ones(1))(FEATURES)[:, 0], refit(1), atol=1e-4)
 

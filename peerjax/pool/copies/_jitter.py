@@ -1,0 +1,84 @@
+"""Copies that differ a little in many columns: far closer together than their neighbours are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerjax.pool._scorers import squared_distances, with_squares
+
+# Neighbours are sought in the leaves of random trees. A close pair is seldom parted in both.
+_TREES, _LEAF_ROWS = 2, 192
+# A random projection to this many columns keeps distances to within about a fifth.
+_COLUMNS = 48
+_NEIGHBOURS = 32
+# Copies are at most this share of the distance to the next row, and of the table's usual spacing.
+_GAP = 0.2
+# The share of the sets found that may be chance.
+_FALSE_DISCOVERIES = 0.01
+
+
+def jittered_pairs(dense: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`[2, pairs]` of positions in `rows`, which must all differ.
+
+    Among points spread in `m` dimensions, the `k` nearest to one all lie within a share `r` of the
+    distance to the next with chance `r^(m k)`. A gap counts if it is both wide and that unlikely.
+    """
+    count = min(_NEIGHBOURS, len(rows) - 1)
+    pairs = [np.empty((2, 0), int)]
+    if count < 4:
+        return pairs[0]
+    points = dense
+    if dense.shape[1] > _COLUMNS:
+        points = dense @ rng.standard_normal((dense.shape[1], _COLUMNS), np.float32)
+    points = points[rows]
+    for _ in range(_TREES if len(rows) > _LEAF_ROWS else 1):
+        leaves = list(_leaves(points, np.arange(len(rows)), rng))
+        order = np.concatenate(leaves)
+        distances, nearest = map(
+            np.vstack, zip(*(_nearest(points, leaf, count) for leaf in leaves), strict=True)
+        )
+        middle = distances[:, count // 2 - 1]
+        growth = np.median(np.log(distances[:, -1] / middle))
+        dimensions = np.log(count / (count // 2)) / max(growth, np.log(2) / _COLUMNS)
+        shares = distances[:, :-1] / np.minimum(distances[:, 1:], np.median(middle))
+        close = np.flatnonzero((shares < _GAP).any(axis=1))
+        # The last wide gap, since copies can lie at very different small distances.
+        sizes = count - 1 - (shares[close, ::-1] < _GAP).argmax(axis=1)
+        # Rows that differ in one column are neighbours along a line, whatever the table's width.
+        moved = (dense[rows[order[close]]] != dense[rows[nearest[close, 0]]]).sum(axis=1)
+        chances = count * shares[close, sizes - 1] ** (np.minimum(dimensions, moved) * sizes)
+        kept = (moved > 1) & _discovered(chances, len(rows))
+        row, place = np.nonzero(np.arange(count) < (sizes * kept)[:, None])
+        pairs.append(np.stack([order[close[row]], nearest[close[row], place]]))
+    return np.hstack(pairs)
+
+
+def _leaves(points: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Halves `rows` across the line between two of them, until the parts are small."""
+    if len(rows) <= _LEAF_ROWS:
+        yield rows
+        return
+    first, second = points[rows[rng.integers(len(rows), size=2)]]
+    order = np.argpartition(points[rows] @ (first - second), len(rows) // 2)
+    for half in np.split(rows[order], [len(rows) // 2]):
+        yield from _leaves(points, half, rng)
+
+
+def _nearest(points: np.ndarray, leaf: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's distances to its `count` nearest in the leaf, rising, and their positions."""
+    local = points[leaf] - points[leaf].mean(axis=0, dtype=float)
+    squares = np.maximum(squared_distances(local, *with_squares(local)), 1e-30).astype(np.float32)
+    np.fill_diagonal(squares, np.inf)
+    # Positive floats sort as their bits do. A position in the lowest byte is sorted along for free.
+    keys = np.sort(
+        squares.view(np.uint32) & ~np.uint32(255) | np.arange(len(leaf), dtype=np.uint32)
+    )
+    keys = np.ascontiguousarray(keys[:, :count])
+    return np.sqrt(keys.view(np.float32)), leaf.astype(np.int32)[keys & 255]
+
+
+def _discovered(chances: np.ndarray, tests: int) -> np.ndarray:
+    """Benjamini and Hochberg's rule, where the tests that are not listed found nothing."""
+    ranked = np.sort(chances)
+    passed = ranked[ranked <= _FALSE_DISCOVERIES * np.arange(1, len(ranked) + 1) / tests]
+    return chances <= passed.max(initial=-1)
