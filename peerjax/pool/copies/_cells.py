@@ -11,9 +11,9 @@ _MAX_COLUMNS = 96
 _MAX_SCANNED = 1024
 # A changed category changes two indicators, so this allows any two columns.
 _MAX_EDITED = 4
-# Two edited columns land in the same third once in three deals, so 12 miss under 1% of such pairs.
-_DEALS = 12
-# Fewer columns that repeat evenly are more likely a design, with so many rows for each setting.
+# Two edited columns land in the same third once in about four deals, so 16 miss 1% of such pairs.
+_DEALS, _SHUFFLED_PLACES = 16, 18
+# Fewer columns that repeat more than twice are more likely a design, with so many rows a setting.
 _FEWEST_COARSE = 5
 _MOST_ENTRIES = 10
 _BLOCK_PAIRS = 8192
@@ -77,10 +77,11 @@ def edited_pairs(
     if len(columns) < 3:
         return pairs[0]
     hashes = [_hashes(codes, rng) for codes in columns]
-    by_detail = np.argsort([-codes.max() for codes in columns])
+    ranks = np.argsort([codes.max() for codes in columns]).argsort()
     for _ in range(_DEALS):
-        places = rng.permuted(np.tile(np.arange(3), (len(columns), 1)), axis=1).ravel()
-        dealt = [by_detail[places[: len(columns)] == third] for third in range(3)]
+        # Dealt roughly in order of detail, so that the thirds are about equally telling.
+        order = np.argsort(ranks + rng.uniform(0, _SHUFFLED_PLACES, len(ranks)))
+        dealt = [order[third::3] for third in range(3)]
         thirds = [_leaders(sum(hashes[index] for index in some)) for some in dealt]
         for (one, size), (other, other_size) in zip(thirds, [*thirds[1:], thirds[0]], strict=True):
             agree = (one == other) & (size > 1) & (size == other_size)
@@ -102,9 +103,12 @@ def restamped_pairs(columns: Sequence[np.ndarray], rng: np.random.Generator) -> 
     No third of a coarse table singles out a row, but rows entered again show in the counts.
     """
     rest = sorted(columns, key=np.max)[:-1]
-    if _FEWEST_COARSE <= len(rest) < _MAX_COLUMNS - 1:
+    if 2 <= len(rest) < _MAX_COLUMNS - 1:
         leaders = first_with(sum(_hashes(codes, rng) for codes in rest))
-        if _has_favourite_count(leaders) and not repeats_by_chance(rest, np.unique(leaders), rng):
+        most = _MOST_ENTRIES if len(rest) >= _FEWEST_COARSE else 2
+        if _has_favourite_count(leaders, most) and not repeats_by_chance(
+            rest, np.unique(leaders), rng
+        ):
             return unique_pairs(np.stack([leaders, np.arange(len(leaders))]))
     return np.empty((2, 0), int)
 
@@ -122,14 +126,14 @@ def first_with(keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
 
 
-def _has_favourite_count(codes: np.ndarray) -> bool:
-    """Whether far too many codes occur exactly twice, or some other small number of times.
+def _has_favourite_count(codes: np.ndarray, times: int = _MOST_ENTRIES) -> bool:
+    """Whether far too many codes occur exactly twice, or some other count up to `times`.
 
     For independent rows the counts are a mixture of Poisson's. If `n[k]` codes occur `k` times,
     then `k n[k]^2 <= (k + 1) n[k - 1] n[k + 1]` in expectation, however the columns are related.
     """
-    n = np.bincount(np.bincount(codes), minlength=_MOST_ENTRIES + 2).astype(float)
-    k = np.arange(2, _MOST_ENTRIES + 1)
+    n = np.bincount(np.bincount(codes), minlength=times + 2).astype(float)
+    k = np.arange(2, times + 1)
     least, most = np.maximum(n - 2 * np.sqrt(n), 0), n + 2 * np.sqrt(n) + 2  # Two deviations.
     return bool(np.any(k * least[k] ** 2 > (k + 1) * most[k - 1] * most[k + 1]))
 
