@@ -1,16 +1,25 @@
 """The flags that say how to read a table, shared by every subcommand that reads one."""
 
-import sys
-import textwrap
-from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TextIO
 
 from absl import flags
 
-from peerjax.tables import ReadOptions, Table, read_table
+from peerjax.cli._terminal import say, say_all
+
+if TYPE_CHECKING:
+    from peerjax.tables import ReadOptions, Table
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def define_feature_flags(values: flags.FlagValues) -> None:
+    """Adds the flags for text and images, which `_rows.choose_features` reads."""
+    flags.DEFINE_list("free_text", None, "Columns of free text; detected if omitted.", values)
+    flags.DEFINE_string("text_encoder", None, "Pretrained text model: hub name or folder.", values)
+    flags.DEFINE_list("image", None, "Column of image paths, relative to the table.", values)
+    flags.DEFINE_string("image_encoder", None, "Pretrained image model; DINOv2 if omitted.", values)
 
 
 def define_reading_flags(values: flags.FlagValues) -> None:
@@ -27,16 +36,19 @@ def define_reading_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_string("sheet", None, "Sheet of a workbook, by name or position.", values)
     flags.DEFINE_list("missing", [], "More ways in which a feature says no value: -999,...", values)
-    flags.DEFINE_list("text", [], "Columns of numbers to read as categories.", values)
+    flags.DEFINE_list("text", [], "Columns to read as categories.", values)
     flags.DEFINE_bool("match_case", False, "Keep values apart that differ in letter case.", values)
 
 
-def reading_options(values: flags.FlagValues) -> ReadOptions:
+def reading_options(values: flags.FlagValues) -> "ReadOptions":
+    from peerjax.tables import ReadOptions
+
     separator = _SEPARATORS.get(values.separator, values.separator)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise flags.Error(
             "--separator takes one character, or tab, space, comma, semicolon or pipe"
         )
+    as_text = [values[flag].value for flag in ("text", "free_text", "image") if flag in values]
     return ReadOptions(
         separator=separator,
         decimal=_DECIMALS.get(values.decimal),
@@ -46,7 +58,7 @@ def reading_options(values: flags.FlagValues) -> ReadOptions:
         skip_rows=values.skip_rows or 0,
         sheet=values.sheet,
         missing=tuple(values.missing),
-        text=tuple(values.text),
+        text=tuple(name for names in as_text for name in names or ()),
         match_case=values.match_case,
     )
 
@@ -58,29 +70,14 @@ def read(
     label: str | None = None,
     aside: Sequence[str] = (),
     like: dict[str, Any] | None = None,
-) -> Table:
+) -> "Table":
     """`read_table` under the flags. It prints nothing; see `announce`."""
+    from peerjax.tables import read_table
+
     return read_table(path, reading_options(values), label=label, aside=aside, like=like)
 
 
-def announce(table: Table, stream: TextIO | None = None) -> None:
+def announce(table: "Table", stream: TextIO | None = None) -> None:
     """Prints what was detected in the file."""
     say(f"Read {table.source}: {table.description}.", stream=stream)
     say_all("Note", table.notes, stream)
-
-
-def say_all(kind: str, sentences: Iterable[str], stream: TextIO | None = None) -> None:
-    for sentence in sentences:
-        say(f"{kind}: {sentence}", stream=stream)
-
-
-def say(text: str = "", *, stream: TextIO | None = None) -> None:
-    """Prints a paragraph: wrapped on a terminal, and with nothing that the stream cannot show."""
-    stream = stream or sys.stdout
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    if stream.isatty():
-        text = textwrap.fill(
-            text, 100, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-        )
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

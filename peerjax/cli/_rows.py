@@ -1,31 +1,129 @@
-"""Names the rows of a table: by an id column if it has one, and otherwise by their lines."""
+"""Sorts a table's columns into features and an id, and names its rows."""
 
-from collections.abc import Iterable
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from absl import flags
 
-from peerjax.features import left_out_reason
-from peerjax.tables import Table, looks_like_id, quote
+from peerjax.features import (
+    column_roles,
+    describe_unreadable,
+    find_id,
+    is_address,
+    names_images,
+    unreadable_images,
+)
+from peerjax.tables import Table, listing, quote
+
+
+@dataclasses.dataclass(frozen=True)
+class Features:
+    """What to learn from. `frame` has full paths to its images, and no row whose image is bad."""
+
+    frame: pd.DataFrame
+    id_column: str | None
+    text_columns: list[str]
+    image_columns: list[str]
+    notes: list[str]
+    settings: dict[str, Any]
+
+
+def choose_features(
+    values: flags.FlagValues, table: Table, frame: pd.DataFrame, id_column: str | None = None
+) -> Features:
+    """Applies the library's rule and the feature flags to `frame`, a part of `table.frame`."""
+    check_finite(table, frame)
+    categories = [name for name in map(table.find, values.text) if name in frame]
+    frame = frame.astype(dict.fromkeys(categories, "category"))
+    texts, images = (_named(values, flag, table, frame) for flag in ("free_text", "image"))
+    roles = column_roles(frame, texts, images, values.image_encoder is not None)
+    if texts is None:
+        texts = [name for name, role, _ in roles if role == "text" and name not in categories]
+    images = [name for name, role, _ in roles if role == "image"]
+    for kind, found, flag in (("text", texts, "free_text"), ("image", images, "image")):
+        if values[f"{kind}_encoder"].value and not found:
+            raise ValueError(
+                f"{table.source}: --{kind}_encoder is set, but no column was read as {kind}; name "
+                f"one with --{flag}."
+            )
+
+    notes = []
+    if id_column is None and (id_column := find_id(frame, roles)):
+        grouped = "group" in values and values.group
+        repeats = not grouped and frame[id_column].dropna().duplicated().any()
+        frame = frame.drop(columns=id_column)
+        notes.append(
+            f"Column {quote(id_column)} is taken as the id; --id names another."
+            + " Its values repeat; --group holds such rows out together." * bool(repeats)
+        )
+    if frame.columns.empty:
+        raise ValueError(
+            f"{table.source}: it has no column to learn from besides {listing(table.names)}; "
+            "add features, or check the --separator."
+        )
+    if texts and values.free_text is None:
+        notes.append(
+            "Free text was detected; --free_text chooses its columns, --ignore drops them."
+        )
+    unused = (name for name, role, _ in roles if role == "id" and names_images(table.frame[name]))
+    notes += [
+        f"Column {quote(name)} names images; --image learns from them too." for name in unused
+    ]
+    frame, skipped = with_images(table, frame, images)
+    settings = {
+        "text_encoder": values.text_encoder,
+        "image_encoder": values.image_encoder,
+        "text_columns": texts,
+        "image_columns": images,
+    }
+    id_column = id_column or next(iter(images), None)
+    return Features(frame, id_column, texts, images, notes + skipped, settings)
+
+
+def _named(
+    values: flags.FlagValues, flag: str, table: Table, frame: pd.DataFrame
+) -> list[str] | None:
+    if values[flag].value is None:
+        return None
+    names = [table.find(name) for name in values[flag].value]
+    if taken := [name for name in names if name not in frame]:
+        raise flags.Error(f"--{flag} names the column {quote(taken[0])}, which has another role")
+    return names
+
+
+def with_images(
+    table: Table, frame: pd.DataFrame, columns: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with full paths in `columns`, less the rows whose image is bad, and notes."""
+    notes, folder = [], table.folder.absolute()
+    for name in columns:
+        cells = table.written(name).loc[frame.index]
+        paths = cells.map(functools.partial(_full_path, folder))
+        problems = unreadable_images(paths)
+        is_bad = paths.isin(problems)
+        frame = frame.assign(**{name: paths})[~is_bad]
+        if problems:
+            as_written = dict(zip(cells[is_bad], paths[is_bad].map(problems), strict=True))
+            found = describe_unreadable(as_written)
+            if frame.empty:
+                raise ValueError(f"{table.source}: {found}. Paths start from {folder}.")
+            notes.append(f"{found}. Those rows were left out.")
+    return frame, notes
+
+
+def _full_path(folder: Path, cell: str) -> str:
+    """A table that was made on Windows has backslashes in its paths."""
+    return str(folder / cell.replace("\\", "/")) if cell and not is_address(cell) else cell
 
 
 def detect_id(frame: pd.DataFrame) -> str | None:
-    """The column that best identifies rows. One that is named like an id comes first."""
-    named = [name for name in frame if looks_like_id(name)]
-    for name in named:
-        column = frame[name]
-        whole = column.dtype.kind != "f" or (column.dropna() % 1 == 0).all()
-        if whole and column.dtype.kind != "M" and _is_key(column):
-            return name
-    for name in dict.fromkeys([*named, *frame]):
-        reason = left_out_reason(frame[name])
-        if reason and "free text" not in reason and (name in named or _is_key(frame[name])):
-            return name if frame[name].notna().any() else None
-    return None
-
-
-def _is_key(column: pd.Series) -> bool:
-    return bool(column.notna().all() and column.is_unique)
+    """The column that best identifies rows, in a table whose text is not read."""
+    return find_id(frame, column_roles(frame, text_columns=(), image_columns=()))
 
 
 def row_names(table: Table, id_column: str | None, taken: Iterable[str]) -> pd.Series:

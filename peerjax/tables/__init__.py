@@ -1,5 +1,8 @@
 """Reads tables as people save them, and writes safe CSV files. Internal: names may change."""
 
+from peerjax.tables._arrays import spread_lists
+from peerjax.tables._columns import convert_frame
+from peerjax.tables._folder import IMAGE_COLUMN, IMAGE_SUFFIXES, LABEL_COLUMN
 from peerjax.tables._labels import Labels, is_continuous, read_labels
 from peerjax.tables._names import looks_like_id
 from peerjax.tables._read import Table, read_table, schema_of
@@ -8,9 +11,13 @@ from peerjax.tables._types import ReadOptions
 from peerjax.tables._write import write_csv
 
 __all__ = [
+    "IMAGE_COLUMN",
+    "IMAGE_SUFFIXES",
+    "LABEL_COLUMN",
     "Labels",
     "ReadOptions",
     "Table",
+    "convert_frame",
     "counted",
     "is_continuous",
     "listing",
@@ -20,5 +27,6 @@ __all__ = [
     "read_labels",
     "read_table",
     "schema_of",
+    "spread_lists",
     "write_csv",
 ]

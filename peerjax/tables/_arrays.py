@@ -1,4 +1,4 @@
-"""Reads the formats whose columns are already typed: Parquet, npy and npz."""
+"""Reads the formats whose columns are already typed: Parquet, npy, npz and data frames."""
 
 import io
 import math
@@ -9,16 +9,19 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from peerjax.tables import limits
+from peerjax.tables._numbers import too_long
 from peerjax.tables._text import cell_text, listing, quote
 from peerjax.tables._types import RawTable
 
+_NUMBERS = ("floating", "integer", "mixed-integer-float")
 _DAMAGE = (ValueError, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError)
 
 
 def read_parquet(data: bytes) -> RawTable:
-    """A stored index becomes a column, and a column of equal-length lists becomes many."""
+    """A stored index becomes a column."""
     try:
         import pyarrow
         import pyarrow.parquet
@@ -35,16 +38,27 @@ def read_parquet(data: bytes) -> RawTable:
         raise ValueError(f"it is not a readable Parquet file ({quote(error)}).") from None
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(allow_duplicates=True)
-    named: list[tuple[str, pd.Series]] = []
-    for name, column in frame.items():
-        present = column.dropna() if column.dtype == object else column[:0]
-        if len(present) and isinstance(present.iloc[0], np.ndarray):
-            if len(present) < len(column) or present.map(len).nunique() > 1:
+    return from_frame(frame, "Parquet")
+
+
+def from_frame(frame: pd.DataFrame, form: str) -> RawTable:
+    named = [(str(name), typed(column)) for name, column in spread_lists(frame).items()]
+    return _table(named, len(frame), form, has_names=True)
+
+
+def spread_lists(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with each column `X` of equally long lists of numbers as `X_1`, `X_2`, ..."""
+    for name in frame.columns[frame.dtypes.to_numpy() == np.dtype(object)].drop_duplicates(
+        keep=False
+    ):
+        lists, at = frame[name], frame.columns.get_loc(name)
+        first = lists.iloc[lists.notna().argmax()] if len(lists) else None
+        if isinstance(first, list | np.ndarray) and infer_dtype(first) in _NUMBERS:
+            if lists.map(np.shape).nunique() > 1:
                 raise ValueError(f"the lists in column {quote(name)} differ in length.")
-            named += _split(str(name), np.stack(present.tolist()))
-        else:
-            named.append((str(name), _typed(column)))
-    return _table(named, len(frame), "Parquet", has_names=True)
+            wide = pd.DataFrame(dict(_split(name, np.stack(lists.tolist())))).set_axis(frame.index)
+            frame = pd.concat([frame.iloc[:, :at], wide, frame.iloc[:, at + 1 :]], axis=1)
+    return frame
 
 
 def read_numpy(data: bytes) -> RawTable:
@@ -90,16 +104,15 @@ def _split(name: str, array: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
     native = array.dtype.newbyteorder("=")
     columns = np.ascontiguousarray(array.reshape(len(array), width).T, dtype=native)
     for position, column in enumerate(columns, 1):
-        yield name if width == 1 else f"{name}_{position}", _typed(pd.Series(column, copy=False))
+        yield name if width == 1 else f"{name}_{position}", typed(pd.Series(column, copy=False))
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    """Numbers and dates as they are, and all else as text."""
+def typed(column: pd.Series) -> pd.Series:
+    """Numbers and dates as they are, durations in seconds, and all else as text."""
     if column.dtype.kind == "m":
         return column.dt.total_seconds()
-    if column.dtype.kind == "M" or (
-        isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-    ):
+    is_number = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+    if column.dtype.kind == "M" or (is_number and not too_long(column)):
         return column.astype(np.float32) if column.dtype == np.float16 else column
     texts = [cell_text(cell) for cell in column.astype(object)]
     limits.check_field(max(map(len, texts), default=0), "a column")

@@ -4,14 +4,17 @@ import dataclasses
 import functools
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
-from peerjax.tables._dates import DateReadings, from_serials, naive, read_dates
+from peerjax.tables._arrays import typed
+from peerjax.tables._dates import from_serials, naive, read_dates
 from peerjax.tables._names import looks_like_id
-from peerjax.tables._numbers import Readings, read_numbers
+from peerjax.tables._numbers import read_numbers
 from peerjax.tables._text import (
     NO_VALUE,
     NO_WORD,
@@ -26,12 +29,13 @@ from peerjax.tables._text import (
 )
 from peerjax.tables._types import RawTable, ReadOptions
 
-Spec = dict[str, Any]
+Specs = dict[str, dict[str, Any]]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TRUTH_LATER = _TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "yes": 1.0, "no": 0.0}
+_READERS = {"number": read_numbers, "date": read_dates}
 _SAMPLE = 300
-_STORED_SPELLINGS = 5000
+_FEW_VALUES = 20
 # A column with more distinct texts than this is not searched for variant spellings.
 _MANY_VALUES = 20_000
 _CODE = re.compile(r"0\d+|\d{16,}", re.ASCII)
@@ -40,7 +44,7 @@ _DATE_NAME = re.compile(r"(?:\b|_)(?:date|datum|fecha)(?:\b|_)", re.IGNORECASE)
 
 @dataclasses.dataclass
 class _Column:
-    """A column on its way: `texts[codes]` are its cells, and `readings` what they might mean."""
+    """A column on its way: `texts[codes]` are its cells."""
 
     name: str
     kind: str
@@ -54,6 +58,14 @@ class _Column:
         return np.bincount(self.codes, minlength=len(self.texts))
 
 
+def convert_frame(frame: pd.DataFrame, like: Specs) -> tuple[dict[str, Any], Specs, list[str]]:
+    """A data frame's columns as they would be read from a file, their specs, and notes."""
+    columns = [one if is_string_dtype(one) else typed(one) for _, one in frame.items()]
+    converter = Converter(RawTable(None, columns, frame.index, usual_mark="."), None, like)
+    values = converter.convert({name: position for position, name in enumerate(frame)}, set())
+    return values, converter.specs, converter.notes
+
+
 def _glimpse(cells: pd.Series) -> pd.Series:
     """Ten runs of rows. A strided sample would make Arrow join the pieces of the whole column."""
     starts = np.linspace(0, len(cells) - _SAMPLE, 10, dtype=int)
@@ -64,15 +76,17 @@ class Converter:
     """Converts the columns of one table, letting each settle what is ambiguous in another.
 
     `like` holds the specs of an earlier table, whose kinds and spellings then apply to this one.
+    Without `options` the table is a data frame, and no message points to a flag.
     """
 
-    def __init__(self, raw: RawTable, options: ReadOptions, like: Mapping[str, Spec]) -> None:
-        self._raw, self._options, self._like = raw, options, like
-        self._missing = {fold(text) for text in options.missing}
+    def __init__(self, raw: RawTable, options: ReadOptions | None, like: Specs) -> None:
+        self._raw, self._options, self._like = raw, options or ReadOptions(), like
+        self._has_flags = options is not None
+        self._missing = {fold(text) for text in self._options.missing}
         self._marks = set(raw.marks.values())
         self._orders: set[str] = set()
         self.notes: list[str] = []
-        self.specs: dict[str, Spec] = {}
+        self.specs: Specs = {}
 
     def convert(self, columns: Mapping[str, int], as_text: set[str]) -> dict[str, Any]:
         """The values of the columns at these positions, under these names."""
@@ -83,10 +97,13 @@ class Converter:
             for name, draft in drafts.items()
         }
 
+    def _note(self, fact: str, flag: str) -> None:
+        self.notes.append(f"{fact}; {flag}." if flag and self._has_flags else f"{fact}.")
+
     def _draft(self, name: str, position: int, as_text: bool) -> Any:
         """The finished values if the file's own types suffice, or else a `_Column`."""
-        cells = self._raw.columns[position]
         kind = "text" if as_text else self._like.get(name, {}).get("kind")
+        cells = self._raw.as_written(position) if kind == "text" else self._raw.columns[position]
         if cells.dtype.kind == "M" and kind in (None, "date"):
             self.specs[name] = {"kind": "date"}
             return naive(cells)
@@ -101,15 +118,14 @@ class Converter:
                 return (cells.mask(blank) if blank.any() else cells).array
         column = _Column(name, "", *distinct(cells), mark=self._raw.marks.get(position))
         column.kind = kind or self._infer(column)
-        if column.kind == "number":
-            if not isinstance(column.readings, Readings):
-                column.readings = read_numbers(column.texts)
-            column.mark = column.mark or column.readings.mark()
-            self._marks.update(column.mark or "")
-        elif column.kind == "date":
-            if not isinstance(column.readings, DateReadings):
-                column.readings = read_dates(column.texts)
-            self._orders |= column.readings.orders()
+        if column.kind in _READERS:
+            column.readings = column.readings or _READERS[column.kind](column.texts)
+            shown = column.readings.shown()
+            if column.kind == "date":
+                self._orders.update(shown)
+            elif not column.mark and shown.get(".") != shown.get(","):
+                column.mark = max(shown, key=shown.get)
+                self._marks.add(column.mark)
         return column
 
     def _infer(self, column: _Column) -> str:
@@ -123,9 +139,10 @@ class Converter:
         if all(text.strip().isdecimal() for text in sample):
             unique = len(texts) > 0.9 * len(column.codes) > 9
             coded = any(_CODE.fullmatch(text.strip()) for text in sample)
-            if coded and (unique or looks_like_id(column.name)):
+            rounded = len(set(map(float, sample))) < len(set(map(Decimal, sample)))
+            if coded and (unique or rounded or looks_like_id(column.name)):
                 return "text"
-        for kind, read in (("number", read_numbers), ("date", read_dates)):
+        for kind, read in _READERS.items():
             if read(sample).valid.mean() < 0.3:
                 continue
             column.readings = read(texts)
@@ -135,10 +152,10 @@ class Converter:
             if stray <= found / 9 or (stray == 1 and found > 2) or varied:
                 return kind
             if found >= stray:
-                self.notes.append(
+                self._note(
                     f"Column {quote(column.name)} mixes {kind}s with words "
-                    f"({listing(texts[bad], 3)}), so it is read as categories; if the words mean "
-                    "no value, pass them to --missing."
+                    f"({listing(texts[bad], 3)}), so it is read as categories",
+                    "if the words mean no value, pass them to --missing",
                 )
         return "text"
 
@@ -162,12 +179,12 @@ class Converter:
         if self._like and len(rows) > column.counts[valid].sum():
             raise ValueError(
                 f"column {quote(column.name)} should hold {noun}, but has {words} on {where}; "
-                "correct it, or pass --missing if that means no value."
+                f"correct it{', or pass --missing if that means no value' * self._has_flags}."
             )
-        advice = "" if self._like else "; --text reads a column as categories instead"
-        self.notes.append(
+        self._note(
             f"Column {quote(column.name)} holds {noun}, so {counted(len(rows), 'other cell')} "
-            f"({words} on {where}) {'is' if len(rows) == 1 else 'are'} read as missing{advice}."
+            f"({words} on {where}) {'is' if len(rows) == 1 else 'are'} read as missing",
+            "" if self._like else "--text reads a column as categories instead",
         )
 
     def _example(self, column: _Column) -> str:
@@ -193,17 +210,15 @@ class Converter:
                     "pass --decimal=point or --decimal=comma."
                 )
             if has_comma and not earlier:
-                self.notes.append(
-                    f"{self._example(column)} is read as thousands; if the comma is a decimal "
-                    "mark, pass --decimal=comma."
-                )
+                flag = "if the comma is a decimal mark, pass --decimal=comma"
+                self._note(f"{self._example(column)} is read as thousands", flag)
         self._report_strays(column, readings.valid, "numbers")
-        return self._finish_numbers(column.name, readings.values(mark or ".")[column.codes], mark)
+        return self._finish_numbers(column.name, readings.values(mark)[column.codes], mark)
 
     def _finish_numbers(self, name: str, values: np.ndarray, mark: str | None) -> np.ndarray:
         values = values if values.dtype.kind == "f" else values.astype(float)
         if self._missing:
-            codes = read_numbers(list(self._missing)).values(mark or ".")
+            codes = read_numbers(list(self._missing)).values(mark)
             values = np.where(np.isin(values, codes), np.nan, values)
         kind = self._like.get(name, {}).get("kind")
         if kind == "date" or (kind is None and _DATE_NAME.search(name)):
@@ -223,21 +238,23 @@ class Converter:
         readings = column.readings
         if not readings.valid.any() and (numbers := read_numbers(column.texts)).valid.any():
             return self._finish_numbers(column.name, numbers.values(".")[column.codes], None)
-        orders = readings.orders() or self._orders
+        orders = readings.shown() or self._orders
         order = min(orders) if len(orders) == 1 else None
-        order = (readings.orders() and order) or self._options.date_order or order
+        order = (readings.shown() and order) or self._options.date_order or order
         if order is None and readings.ambiguous.any():
             dotted = all(re.match(r" *\d+\.", text) for text in column.texts[readings.ambiguous])
             if not orders:
                 order = "dmy" if dotted else self._like.get(column.name, {}).get("order")
             if order is None:
-                raise ValueError(
-                    f"{self._example(column)} may have the day or the month first; pass "
-                    "--date_order=dmy or --date_order=mdy."
-                )
+                fix = "pass --date_order=dmy or mdy" if self._has_flags else "use pd.to_datetime"
+                problem = f"{self._example(column)} may have the day or the month first; {fix}."
+                if self._has_flags or self._like:
+                    raise ValueError(problem)
+                self.notes.append(problem)
+                return self._text(column)
         self._report_strays(column, readings.valid, "dates")
         self.specs[column.name] = {"kind": "date"} | ({"order": order} if order else {})
-        values = readings.values(order or "dmy")
+        values = readings.values(order)
         if self._missing:
             values[self._is_blank(column.texts)] = np.datetime64("NaT", "us")
         return values[column.codes]
@@ -260,19 +277,15 @@ class Converter:
         chosen = {key: found[0] for key, found in spellings.items()}
         known = {spelling_key(text, match_case): text for text in earlier.get("values", ())}
         chosen = {key: known.get(key, text) for key, text in chosen.items()}
-        if not self._like and (merged := [one for one in spellings.values() if len(one) > 1]):
-            self.notes.append(
-                f"In column {quote(column.name)}, spellings such as {listing(merged[0], 3)} are "
-                "read as one value; --match_case keeps letter cases apart."
-            )
+        # Values that hardly repeat are free text or ids, whose spellings are of no interest.
+        repeats = len(chosen) <= max(len(column.codes) / 2, _FEW_VALUES)
+        merged = [one for one in spellings.values() if len(one) > 1]
+        if merged and repeats and not self._like:
+            example = f"In column {quote(column.name)}, spellings such as {listing(merged[0], 3)}"
+            self._note(f"{example} are read as one value", "--match_case keeps letter cases apart")
         order = {key: code for code, key in enumerate(sorted(chosen))}
         codes = np.array([order.get(key, -1) for key in keys], np.min_scalar_type(-len(order) - 2))
         categories = np.array([chosen[key] for key in order], dtype=object)
-        totals = np.bincount(codes.astype(int) + 1, counts, len(order) + 1)[1:]
-        common = np.sort(np.argsort(-totals, kind="stable")[:_STORED_SPELLINGS])
-        self.specs[column.name] = {
-            "kind": "text",
-            "values": categories[common].tolist(),
-            "match_case": match_case,
-        }
+        stored = categories.tolist() if repeats else []
+        self.specs[column.name] = {"kind": "text", "values": stored, "match_case": match_case}
         return pd.Categorical.from_codes(codes[column.codes], categories, validate=False)

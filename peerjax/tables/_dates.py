@@ -3,12 +3,12 @@
 import functools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from peerjax.tables._text import fold
+from peerjax.tables._types import Readings
 
 # English, German, French and Spanish names; three letters or more of one stand for it.
 _MONTHS = (
@@ -45,34 +45,10 @@ _LONGEST = 60
 _SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 
 
-class DateReadings(NamedTuple):
-    """Each text's date if the day comes first, and if the month does; NaT for none."""
+def read_dates(texts: Sequence[str] | np.ndarray) -> Readings:
+    """Each text's date if the day comes first, and if the month does. Times with a zone become UTC.
 
-    dmy: np.ndarray
-    mdy: np.ndarray
-
-    @property
-    def valid(self) -> np.ndarray:
-        return ~(np.isnat(self.dmy) & np.isnat(self.mdy))
-
-    @property
-    def ambiguous(self) -> np.ndarray:
-        return (self.dmy != self.mdy) & ~np.isnat(self.dmy) & ~np.isnat(self.mdy)
-
-    def orders(self) -> set[str]:
-        """The orders that some text allows alone."""
-        pairs = {"dmy": (self.dmy, self.mdy), "mdy": (self.mdy, self.dmy)}
-        return {name for name, (a, b) in pairs.items() if (np.isnat(b) & ~np.isnat(a)).any()}
-
-    def values(self, order: str) -> np.ndarray:
-        first, second = (self.dmy, self.mdy) if order == "dmy" else (self.mdy, self.dmy)
-        return np.where(np.isnat(first), second, first)
-
-
-def read_dates(texts: Sequence[str] | np.ndarray) -> DateReadings:
-    """Both readings of each text. Times with a zone become UTC.
-
-    >>> read_dates(["31 Jan 2024", "01/02/2024"]).dmy.astype("M8[D]").astype(str).tolist()
+    >>> read_dates(["31 Jan 2024", "01/02/2024"]).values("dmy").astype("M8[D]").astype(str).tolist()
     ['2024-01-31', '2024-02-01']
     """
     texts = np.asarray(texts, dtype=object)
@@ -85,7 +61,7 @@ def read_dates(texts: Sequence[str] | np.ndarray) -> DateReadings:
     spelled = [_respell(text) for text in texts[rest]]
     if any(map(any, spelled)):
         dmy[rest], mdy[rest] = map(_from_iso, zip(*spelled, strict=True))
-    return DateReadings(dmy, mdy)
+    return Readings(("dmy", "mdy"), dmy, mdy)
 
 
 def from_serials(days: np.ndarray) -> np.ndarray:

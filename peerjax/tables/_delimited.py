@@ -14,7 +14,6 @@ from peerjax.tables._numbers import read_numbers
 from peerjax.tables._parse import BLANKS, parse
 from peerjax.tables._records import Records, scan
 from peerjax.tables._separator import NAMES, SINGLE_COLUMN, choose_separator
-from peerjax.tables._source import to_utf8
 from peerjax.tables._text import places, quote
 from peerjax.tables._types import Hints, RawTable, ReadOptions
 
@@ -24,18 +23,16 @@ _PLAIN = {
     mark: re.compile(rf"[+-]?(?:0|[1-9]\d{{0,14}}|\d*[{mark}]\d+)(?:[eE][+-]?\d+)? *", re.ASCII)
     for mark in ".,"
 }
-_TYPED = re.compile(r"[+-]?(?:[\d.,e+-]*|inf|true|false) *", re.IGNORECASE)
 
 
 def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
-    data, encoding, notes = to_utf8(data, options.encoding)
-    records = _scan(*choose_separator(data, options))
-    layout = find_layout(
-        records.cells, records.filled(), records.lines, "line", options.header, hints
-    )
-    notes += layout.notes
-    header = _header(records, layout, notes)
-    body = _regular_rows(records, layout, header, notes)
+    records = _scan(*choose_separator(data, options, hints))
+    filled = records.filled()
+    layout = find_layout(records.cells, filled, records.lines, "line", options.header, hints)
+    header = _header(records, layout)
+    body = _regular_rows(records, layout, header)
+    if not len(body):
+        raise ValueError("it has a header but no rows of data.")
     width = int(records.fields[body].max())
     limits.check_shape(len(body), width)
 
@@ -45,36 +42,35 @@ def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     rows = [
         records.cells(i) for i in np.unique(body[np.linspace(0, len(body) - 1, count, dtype=int)])
     ]
-    samples = [[row[i].lstrip(" ") for row in rows if i < len(row)] for i in range(width)]
-    free = {i: samples[i] for i, name in enumerate(names) if name not in as_text}
-    usual = "." if records.separator in (",", " ", SINGLE_COLUMN) else None
-    decimal, marks = _plain_numbers(free)
-    kinds = {i: "numbers" if i in marks else _text_kind(cells) for i, cells in enumerate(samples)}
-    read = functools.partial(parse, records, body, width, decimal)
-    columns = read(kinds)
+    samples = {
+        i: [row[i].lstrip(" ") for row in rows if i < len(row)]
+        for i, name in enumerate(names)
+        if name not in as_text
+    }
+    decimal, marks = _plain_numbers(samples)
+    read = functools.partial(parse, records, body, decimal)
+    columns = read(range(width), marks)
     # A column may hold words, or a kind of number, that the sample did not show.
-    if surprises := [i for i in kinds if not _as_expected(columns[i], kinds[i], marks.get(i))]:
-        columns |= read(dict.fromkeys(surprises, "str"))
+    if surprises := [i for i, mark in marks.items() if not _as_expected(columns[i], mark)]:
+        columns |= read(surprises, ())
     form = "one column" if width == 1 else f"{NAMES.get(records.separator, 'custom')}-separated"
     return RawTable(
         header,
         [columns[i] for i in range(width)],
         records.lines[body],
         unit="line",
-        form=[form, encoding],
-        notes=notes,
+        form=[form],
+        notes=layout.notes,
         marks={i: mark for i, mark in marks.items() if mark},
-        usual_mark=usual,
+        usual_mark="." if records.separator in (",", " ", SINGLE_COLUMN) else None,
         has_gaps=bool(body[-1] - body[0] >= len(body)),
-        reread=lambda position: read({position: "str"})[position],
+        reread=lambda position: read([position], ())[position],
     )
 
 
 def _scan(data: bytes, separator: str) -> Records:
+    limits.check_shape(data.count(b"\n"), 1)
     records = scan(data, separator)
-    if records.broken and separator == "\t":
-        # Many programs write tab-separated text with no quoting at all.
-        records = scan(data, separator, quoted=False)
     if records.broken:
         raise ValueError(
             f"line {records.broken} opens a quote that is not closed; close it, and write a quote "
@@ -86,7 +82,7 @@ def _scan(data: bytes, separator: str) -> Records:
     return records
 
 
-def _header(records: Records, layout: Layout, notes: list[str]) -> list[str] | None:
+def _header(records: Records, layout: Layout) -> list[str] | None:
     """The names, without NumPy's comment sign and with a place for R's row names."""
     if layout.header is None:
         return None
@@ -101,25 +97,15 @@ def _header(records: Records, layout: Layout, notes: list[str]) -> list[str] | N
         named = len(rows) > 20 or not records.text(layout.body[0])[0].isdigit()
         distinct = len({row[0] for row in rows}) == len(rows) > 2
         if named and distinct and any(row[-1].strip() for row in rows):
-            notes.append("The header is one name short, so the first column is taken as row names.")
+            layout.notes.append("The header is one name short, so the first column is row names.")
             return ["row_names", *header]
     return header
 
 
-def _regular_rows(
-    records: Records, layout: Layout, header: list[str] | None, notes: list[str]
-) -> np.ndarray:
+def _regular_rows(records: Records, layout: Layout, header: list[str] | None) -> np.ndarray:
     """The body without comments or repeats of the header. A ragged row is an error."""
-    body = layout.body
-    if layout.header_index is not None:
-        repeats = _repeats(records, layout.header_index, body)
-        if len(repeats):
-            notes.append(
-                f"Skipped the header's repeat on {places('line', records.lines[repeats])}."
-            )
-            body = np.setdiff1d(body, repeats, assume_unique=True)
-    if not len(body):
-        raise ValueError("it has a header but no rows of data.")
+    if not len(body := _without_repeats(records, layout)):
+        return body
     fields = records.fields[body]
     usual = int(np.bincount(fields).argmax())
     typical = records.cells(body[(fields == usual).argmax()])
@@ -130,36 +116,33 @@ def _regular_rows(
         suspect |= fields < usual
     if usual == most + 1:
         # A separator at the end of every row is common enough to deserve a fast check.
-        last = np.frombuffer(records.data, np.uint8)[records.stops[body] - 1]
+        last = np.frombuffer(records.data, np.uint8)[records.starts[body + 1] - 2]
         suspect &= (fields != usual) | (last != ord(records.separator))
-    skipped, comments = [], []
+    comments = []
     for index in body[suspect]:
         cells = records.cells(index)
-        if not _used(cells):
-            skipped.append(index)
-        elif cells[0].startswith("#"):
+        if cells[0].startswith("#"):
             comments.append(index)
         elif len(cells) <= most or _used(cells) > most:
             raise ValueError(_ragged(records, index, most, header is not None))
     if comments:
-        notes.append(f"Skipped the comment on {places('line', records.lines[comments])}.")
-    if len(skipped + comments) == len(body):
-        raise ValueError("it has a header but no rows of data.")
-    return body[~np.isin(body, skipped + comments)] if skipped or comments else body
+        layout.notes.append(f"Skipped the comment on {places('line', records.lines[comments])}.")
+    return np.setdiff1d(body, comments, assume_unique=True)
 
 
-def _repeats(records: Records, header: int, body: np.ndarray) -> np.ndarray:
-    """The rows equal to the header, which joining files leaves behind."""
-    text = records.text(header)
+def _without_repeats(records: Records, layout: Layout) -> np.ndarray:
+    """The body without the copies of the header that joining files leaves behind."""
+    text = "" if layout.header_index is None else records.text(layout.header_index)
     if not re.search(r"[^\W\d]", text):
-        return body[:0]
+        return layout.body
     buffer, wanted = np.frombuffer(records.data, np.uint8), text.encode()
-    rows = body[records.lengths[body] == len(wanted)]
+    rows = layout.body[records.lengths[layout.body] == len(wanted)]
     for offset, byte in enumerate(wanted):
-        if not len(rows):
-            break
         rows = rows[buffer[records.starts[rows] + offset] == byte]
-    return rows
+    if len(rows):
+        where = places("line", records.lines[rows])
+        layout.notes.append(f"Skipped the header's repeat on {where}.")
+    return np.setdiff1d(layout.body, rows, assume_unique=True)
 
 
 def _used(cells: list[str]) -> int:
@@ -193,21 +176,14 @@ def _plain_numbers(samples: Mapping[int, list[str]]) -> tuple[str, dict[int, str
                 marked = [text for text in texts if mark in text]
                 if not marked:
                     shown[position] = ""
-                elif read_numbers(marked[:8]).mark() or read_numbers(marked).mark():
+                elif read_numbers(marked[:8]).shown() or read_numbers(marked).shown():
                     shown[position] = mark
                 break
     decimal = max(".,", key=list(shown.values()).count)
     return decimal, {i: mark for i, mark in shown.items() if mark in (decimal, "")}
 
 
-def _text_kind(sample: list[str]) -> str:
-    """The fastest way to parse a column that must stay as it is written."""
-    return "str" if all(map(_TYPED.fullmatch, sample)) else "words"
-
-
-def _as_expected(column: pd.Series, kind: str, mark: str | None) -> bool:
-    if kind != "numbers":
-        return kind != "words" or pd.api.types.infer_dtype(column) == "string"
+def _as_expected(column: pd.Series, mark: str) -> bool:
     if column.dtype.kind != "f":
         return column.dtype.kind == "i"
     values = column.to_numpy()

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from peerjax.tables._text import fold, listing, quote, tidy
 
-_ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_ID_NAMES = {"index", "key", "#", "no", "nr", "row", "rowid", "row names", "unnamed 0"}
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "rowid"}
+_ID_NAMES = {"index", "key", "#", "no", "nr", "row", "idx", "row names", "unnamed 0"}
 
 
 def column_names(header: Sequence[str] | None, width: int) -> tuple[list[str], list[str]]:
@@ -33,7 +33,7 @@ def column_names(header: Sequence[str] | None, width: int) -> tuple[list[str], l
 def looks_like_id(name: str) -> bool:
     """Whether the name alone says that the column identifies rows: `id`, `PatientID`, `row_id`."""
     words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return " ".join(words) in _ID_NAMES or bool(_ID_WORDS.intersection(words[:1] + words[-1:]))
+    return " ".join(words) in _ID_NAMES or bool(_ID_WORDS.intersection(words))
 
 
 def loose(name: str) -> str:

@@ -1,12 +1,13 @@
-"""Reads numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5 or 12%."""
+"""Reads numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5, 12% or 1:30."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from peerjax.tables._text import plain
+from peerjax.tables._types import Readings
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -23,47 +24,30 @@ _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _CURRENCY = re.compile(r" ?(?:(?:US|R|A|C)?\$|[€£¥₹₩₽]|\b(?:USD|EUR|GBP|CHF)\b) ?")
 _DIGIT = re.compile(r"\d|inf|∞", re.IGNORECASE)
-
-
-class Readings(NamedTuple):
-    """Each text's value if the decimal mark is a point, and if it is a comma; NaN for none."""
-
-    point: np.ndarray
-    comma: np.ndarray
-
-    @property
-    def valid(self) -> np.ndarray:
-        return ~(np.isnan(self.point) & np.isnan(self.comma))
-
-    @property
-    def ambiguous(self) -> np.ndarray:
-        return (self.point != self.comma) & ~np.isnan(self.point) & ~np.isnan(self.comma)
-
-    def mark(self) -> str | None:
-        """The decimal mark of most texts that allow only one."""
-        lead = int(np.isnan(self.comma).sum()) - int(np.isnan(self.point).sum())
-        return None if lead == 0 else "." if lead > 0 else ","
-
-    def values(self, mark: str) -> np.ndarray:
-        """Each text's only reading or, where it has two, the one with this decimal mark."""
-        first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
-        return np.where(np.isnan(first), second, first)
+_CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
 def read_numbers(texts: Sequence[str] | np.ndarray) -> Readings:
-    """Both readings of each text.
+    """Each text's value if the decimal mark is a point, and if it is a comma.
 
-    >>> read_numbers(["1.234", "(2,5)", "soon"])
-    Readings(point=array([1.234,   nan,   nan]), comma=array([1234. ,   -2.5,    nan]))
+    >>> read_numbers(["1.234", "(2,5)", "soon"]).values(",").tolist()
+    [1234.0, -2.5, nan]
     """
     texts = np.asarray(texts, dtype=object)
-    readings = Readings(*(_parse(texts, mark) for mark in ".,"))
+    readings = Readings((".", ","), _parse(texts, "."), _parse(texts, ","))
     rest = [i for i in np.flatnonzero(~readings.valid).tolist() if _DIGIT.search(texts[i])]
     if rest:
         bare, divisors = zip(*map(_undress, texts[rest]), strict=True)
-        for reading, mark in zip(readings, ".,", strict=True):
+        for reading, mark in zip((readings.first, readings.second), ".,", strict=True):
             reading[rest] = _parse(np.array(bare, dtype=object), mark) / divisors
     return readings
+
+
+def too_long(column: pd.Series) -> bool:
+    """Whether the column holds whole numbers that differ only past a float's 15 digits."""
+    if column.dtype.kind not in "iu" or not (column.abs() > 2**53).any():
+        return False
+    return column.astype(float).nunique() < column.nunique()
 
 
 def _parse(texts: np.ndarray, mark: str) -> np.ndarray:
@@ -79,6 +63,11 @@ def _undress(text: str) -> tuple[str, int]:
     """The text without currency, percent or an unusual sign, and what to divide its value by."""
     text, divisor = _CURRENCY.sub("", plain(text), count=1).replace("∞", "inf"), 1
     text = text.removeprefix("'")
+    if clock := _CLOCK.fullmatch(text):
+        sign, hour, minute, second, half = clock.groups("")
+        hours = float(hour) % 12 + 12 * (half.lower() == "pm") if half else float(hour)
+        # Whole microseconds show neither decimal mark.
+        return f"{sign}{(3600 * hours + 60 * int(minute) + float(second or 0)) * 1e6:.0f}", 10**6
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
     elif text.endswith("-"):

@@ -1,10 +1,9 @@
 """Runs pandas' parser over records that are known to be well formed."""
 
 import csv
-import functools
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,55 +17,37 @@ _ROWS_PER_THREAD = 50_000
 
 
 def parse(
-    records: Records, body: np.ndarray, width: int, decimal: str, kinds: Mapping[int, str]
+    records: Records,
+    body: np.ndarray,
+    decimal: str,
+    wanted: Sequence[int],
+    numbers: Collection[int],
 ) -> dict[int, pd.Series]:
-    """The columns in `kinds`.
+    """The columns `wanted`, as text. The type of those in `numbers` is pandas' choice; check it."""
+    width, view = int(records.fields[body].max()), memoryview(records.data)
+    header = records.separator.join(f"c{position}" for position in range(width)) + "\n"
 
-    "str" forces text. "numbers" and "words" leave the type to pandas, which is
-    faster, so the caller must check what it chose.
-    """
-    read = functools.partial(_read, records, width, decimal, kinds)
-    threads = min(core_count(), len(body) // _ROWS_PER_THREAD, MAX_THREADS)
+    def read(rows: np.ndarray) -> pd.DataFrame:
+        gaps = np.flatnonzero(np.diff(rows) > 1)
+        starts, stops = records.starts[[rows[np.r_[0, gaps + 1]], rows[np.r_[gaps, -1]] + 1]]
+        return pd.read_csv(
+            io.BytesIO(
+                b"".join([header.encode(), *map(view.__getitem__, map(slice, starts, stops))])
+            ),
+            sep=records.separator,
+            usecols=wanted if len(wanted) < width else None,
+            dtype={f"c{position}": "str" for position in wanted if position not in numbers},
+            na_values={f"c{position}": list(BLANKS) for position in numbers},
+            keep_default_na=False,
+            decimal=decimal,
+            quoting=csv.QUOTE_MINIMAL if records.quoted else csv.QUOTE_NONE,
+            skipinitialspace=records.separator != " ",
+            skip_blank_lines=False,
+            low_memory=bool(records.fields[rows].min() == width),
+        )
+
+    threads = np.clip(len(body) // _ROWS_PER_THREAD, 1, min(core_count(), MAX_THREADS))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        if threads < 2 or records.fields[body].min() < width:
-            return dict(read(body).items())
-        parts = map_on_cores(read, np.array_split(body, threads))
-    return {i: pd.concat([part[i] for part in parts], ignore_index=True) for i in kinds}
-
-
-def _read(
-    records: Records, width: int, decimal: str, kinds: Mapping[int, str], rows: np.ndarray
-) -> pd.DataFrame:
-    even = records.fields[rows].min() == width
-    if even and rows[-1] - rows[0] + 1 == len(rows):
-        stream, spare = io.BytesIO(records.data), 0
-        stream.seek(records.starts[rows[0]])
-    else:
-        # pandas takes the width from the first row, so a copy of the widest row goes first.
-        gaps = np.flatnonzero(np.diff(rows) > 1)
-        widest = rows[records.fields[rows].argmax()]
-        starts = records.starts[np.r_[widest, rows[0], rows[gaps + 1]]].tolist()
-        stops = records.starts[np.r_[widest, rows[gaps], rows[-1]] + 1].tolist()
-        view = memoryview(records.data)
-        runs = [view[start:stop] for start, stop in zip(starts, stops, strict=True)]
-        stream, spare = io.BytesIO(b"".join(runs)), 1
-    frame = pd.read_csv(
-        stream,
-        sep=records.separator,
-        header=None,
-        names=range(width),
-        usecols=list(kinds) if len(kinds) < width else None,
-        index_col=False,
-        nrows=len(rows) + spare,
-        dtype={i: kind for i, kind in kinds.items() if kind == "str"},
-        na_values={i: list(BLANKS) if kind == "numbers" else [] for i, kind in kinds.items()},
-        keep_default_na=False,
-        decimal=decimal,
-        quoting=csv.QUOTE_MINIMAL if records.quoted else csv.QUOTE_NONE,
-        skipinitialspace=records.padded and records.separator != " ",
-        skip_blank_lines=False,
-        low_memory=bool(even),
-        engine="c",
-    )
-    return frame.iloc[spare:].reset_index(drop=True)
+        frame = pd.concat(map_on_cores(read, np.array_split(body, threads)), ignore_index=True)
+    return {position: frame[f"c{position}"] for position in wanted}

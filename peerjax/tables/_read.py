@@ -4,17 +4,20 @@ import collections
 import dataclasses
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from peerjax.tables._arrays import read_numpy, read_parquet
-from peerjax.tables._columns import Converter
+from peerjax.tables._columns import Converter, Specs
 from peerjax.tables._delimited import read_delimited
-from peerjax.tables._names import column_names, find_column, locate, match_columns
-from peerjax.tables._source import load
-from peerjax.tables._text import counted, distinct, listing, places, tidy
+from peerjax.tables._documents import ARFF_START, JSON_START, read_arff, read_json
+from peerjax.tables._folder import read_folder
+from peerjax.tables._names import column_names, find_column, match_columns
+from peerjax.tables._source import load, to_utf8
+from peerjax.tables._text import counted, distinct, listing, tidy
 from peerjax.tables._types import Hints, RawTable, ReadOptions
 from peerjax.tables._workbook import read_workbook
 
@@ -44,11 +47,21 @@ class Table:
     description: str
     notes: list[str]
     _raw: RawTable = dataclasses.field(repr=False)
+    _positions: dict[str, int] = dataclasses.field(repr=False)
 
     @property
     def has_gaps(self) -> bool:
         """Whether rows were skipped among the data, so that positions differ from the file's."""
         return self._raw.has_gaps
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.source).is_dir()
+
+    @property
+    def folder(self) -> Path:
+        """Where the relative paths in the table start."""
+        return Path(self.source) if self.is_folder else Path(self.source).parent
 
     def find(self, name: str) -> str:
         """The column that a user means by a name or a position; `ValueError` if there is none."""
@@ -59,11 +72,8 @@ class Table:
 
     def cells(self, name: str) -> pd.Series:
         """A column before any conversion, on the index of `frame`."""
-        position = self.names.index(self.find(name))
-        cells = self._raw.columns[position]
-        if cells.dtype.kind in "iuf" and self._raw.reread:
-            cells = self._raw.reread(position)
-        return cells.set_axis(self.frame.index).rename(self.names[position])
+        name = self.find(name)
+        return self._raw.as_written(self._positions[name]).set_axis(self.frame.index).rename(name)
 
     def written(self, name: str) -> pd.Series:
         """A column as text, as the file spells it but for surrounding spaces; a blank is ""."""
@@ -81,7 +91,7 @@ def read_table(
     aside: Sequence[str] = (),
     like: dict[str, Any] | None = None,
 ) -> Table:
-    """Reads CSV, TSV, a workbook, Parquet, npy or npz, packed or not; "-" is standard input.
+    """Reads a table in any supported format, or lists a folder of images; "-" is standard input.
 
     Args:
       path: The file. Its format is told from its content.
@@ -96,51 +106,41 @@ def read_table(
     """
     source = "standard input" if os.fspath(path) == "-" else os.fspath(path)
     options = options or ReadOptions()
-    if like is not None:
-        options = dataclasses.replace(options, missing=(*like.get("missing", ()), *options.missing))
     apart = [*([] if label is None else [label]), *aside]
+    hints = Hints(tuple(apart), tuple(apart))
+    if like is not None:
+        if like.get("version") != SCHEMA_VERSION:
+            raise ValueError("the model describes its columns in a newer way; upgrade peerjax.")
+        options = dataclasses.replace(options, missing=(*like.get("missing", ()), *options.missing))
+        hints = Hints((*apart, *like["names"]), tuple(apart), tuple(like["columns"]))
     try:
-        raw = _open(os.fspath(path), options, _hints(apart, like))
-        return _typed(_without_blanks(raw), source, options, label, apart, like)
+        return _typed(_open(os.fspath(path), options, hints), source, options, label, apart, like)
     except ValueError as error:
         raise ValueError(f"{source}: {' '.join(str(error).splitlines())}") from None
     except MemoryError:
         raise ValueError(f"{source}: it does not fit in memory; use fewer rows.") from None
 
 
-def schema_of(
-    names: list[str], used: dict[str, list[str] | None], has_header: bool
-) -> dict[str, Any]:
-    """A schema for data that never came from a file.
-
-    `used` gives each required column's categories, or `None` to leave its kind to detection.
-    """
-    return {
-        "version": SCHEMA_VERSION,
-        "names": names,
-        "has_header": has_header,
-        "label": None,
-        "aside": [],
-        "missing": [],
-        "columns": {
-            name: {"kind": None} if values is None else {"kind": "text", "values": values}
-            for name, values in used.items()
-        },
-    }
-
-
-def _hints(apart: list[str], like: dict[str, Any] | None) -> Hints:
-    if like is None:
-        return Hints(tuple(apart), tuple(apart))
-    if like.get("version") != SCHEMA_VERSION:
-        raise ValueError("the model describes its columns in a newer way; upgrade peerjax.")
-    return Hints((*apart, *like["names"]), tuple(apart))
+def schema_of(names: list[str], columns: Specs, has_header: bool) -> dict[str, Any]:
+    """A schema for data that never came from a file. A column of kind `None` is detected."""
+    about = {"version": SCHEMA_VERSION, "label": None, "aside": [], "missing": []}
+    return about | {"names": names, "has_header": has_header, "columns": columns}
 
 
 def _open(path: str, options: ReadOptions, hints: Hints) -> RawTable:
+    if path != "-" and Path(path).is_dir():
+        return read_folder(Path(path), hints)
     data, kind, packing = load(path)
     if kind == "text":
-        raw = read_delimited(data, options, hints)
+        data, encoding = to_utf8(data, options.encoding)
+        reader = read_arff if ARFF_START.match(data) else read_delimited
+        raw = read_json(data) if JSON_START.match(data) else reader(data, options, hints)
+        raw.form.append(encoding)
+        if encoding == "cp1252" and not options.encoding:
+            raw.notes.append(
+                "The file is not UTF-8, so it was read as Western European (cp1252); if accents "
+                "look wrong, pass --encoding."
+            )
     elif kind == "workbook":
         raw = read_workbook(data, options, hints)
     else:
@@ -149,46 +149,17 @@ def _open(path: str, options: ReadOptions, hints: Hints) -> RawTable:
     return raw
 
 
-def _blank(cells: pd.Series) -> np.ndarray:
-    if cells.dtype.kind != "O":
-        return cells.isna().to_numpy()
-    codes, texts = distinct(cells)
-    return np.array([not tidy(text) for text in texts], dtype=bool)[codes]
+def _is_empty(cells: pd.Series) -> bool:
+    return not any(any(map(tidy, distinct(part)[1])) for part in (cells[:9], cells))
 
 
-def _without_blanks(raw: RawTable) -> RawTable:
-    """Drops empty rows, and empty columns that have no name or, with no header, lie at an edge."""
-    empty = np.arange(len(raw.lines) if raw.form[0] not in ("Parquet", "NumPy") else 0)
-    for cells in sorted(raw.columns, key=lambda cells: cells.dtype.kind == "O"):
-        if len(empty):
-            empty = empty[_blank(cells if len(empty) == len(cells) else cells.iloc[empty])]
-    if len(empty) == len(raw.lines):
-        raise ValueError("it has no rows of data.")
-    rows = np.delete(np.arange(len(raw.lines)), empty) if len(empty) else slice(None)
-
-    header = raw.header and raw.header + [""] * (len(raw.columns) - len(raw.header))
-    kept = [
-        position
-        for position, cells in enumerate(raw.columns)
-        if (header and tidy(header[position]))
-        or not (_blank(cells[:9]).all() and _blank(cells).all())
-    ]
+def _kept_columns(raw: RawTable) -> list[int]:
+    """All but the empty columns that have no name or, with no header, lie at an edge."""
+    named = {position for position, name in enumerate(raw.header or ()) if tidy(name)}
+    kept = [at for at, cells in enumerate(raw.columns) if at in named or not _is_empty(cells)]
     if not kept:
         raise ValueError("it has no values.")
-    if not header:
-        kept = list(range(kept[0], kept[-1] + 1))
-    notes = [f"Skipped the empty {places(raw.unit, raw.lines[empty].tolist())}."] * bool(len(empty))
-    reread = raw.reread
-    return dataclasses.replace(
-        raw,
-        header=header and [header[position] for position in kept],
-        columns=[raw.columns[position].iloc[rows] for position in kept],
-        lines=raw.lines[rows],
-        notes=raw.notes + notes,
-        has_gaps=raw.has_gaps or bool(len(empty)),
-        marks={new: raw.marks[old] for new, old in enumerate(kept) if old in raw.marks},
-        reread=reread and (lambda position: reread(kept[position]).iloc[rows]),
-    )
+    return kept if raw.header else list(range(kept[0], kept[-1] + 1))
 
 
 def _typed(
@@ -199,22 +170,17 @@ def _typed(
     apart: list[str],
     like: dict[str, Any] | None,
 ) -> Table:
-    names, notes = column_names(raw.header, len(raw.columns))
+    kept = _kept_columns(raw)
+    header = raw.header and [raw.header[at] for at in kept if at < len(raw.header)]
+    names, notes = column_names(header, len(kept))
     has_header = raw.header is not None
     if like is not None:
         names = _names_like(like, names, has_header, notes)
     apart = [find_column(name, names, has_header) for name in apart]
-    positions = {name: position for position, name in enumerate(names)}
-    if like is None:
-        wanted = [name for name in names if name not in apart]
-        as_text = {find_column(name, names, has_header) for name in options.text}
-    else:
-        wanted = list(like["columns"])
-        as_text = {name for name in wanted if like["columns"][name]["kind"] == "text"}
-    for name in as_text:
-        if raw.columns[positions[name]].dtype.kind in "iuf" and raw.reread:
-            raw.columns[positions[name]] = raw.reread(positions[name])
-
+    positions = dict(zip(names, kept, strict=True))
+    wanted = [name for name in names if name not in apart] if like is None else [*like["columns"]]
+    as_text = {name for name in wanted if positions[name] in raw.nominal}
+    as_text = set() if like else as_text | {find_column(n, names, has_header) for n in options.text}
     converter = Converter(raw, options, like["columns"] if like else {})
     values = converter.convert({name: positions[name] for name in wanted}, as_text)
     index = pd.Index(raw.lines, name=raw.unit)
@@ -223,17 +189,10 @@ def _typed(
         index=index,
         copy=False,
     )
-    schema = {
-        "version": SCHEMA_VERSION,
-        "names": names,
-        "has_header": has_header,
-        "label": None if label is None else locate(label, names),
-        "aside": apart,
-        "missing": list(options.missing),
-        "columns": {name: converter.specs[name] for name in wanted},
-    }
+    schema = schema_of(names, {name: converter.specs[name] for name in wanted}, has_header)
+    schema |= {"label": label and apart[0], "aside": apart, "missing": list(options.missing)}
     notes = raw.notes + notes + converter.notes
-    return Table(frame, names, schema, source, _describe(raw, schema), notes, raw)
+    return Table(frame, names, schema, source, _describe(raw, schema), notes, raw, positions)
 
 
 def _names_like(
@@ -272,6 +231,6 @@ def _describe(raw: RawTable, schema: dict[str, Any]) -> str:
     content = ", ".join(f"{count:,} of {kind}" for kind, count in kinds.most_common())
     content += " and the label" * bool(content and schema["label"])
     return (
-        f"{counted(len(raw.lines), 'row')}, {counted(len(raw.columns), 'column')} "
+        f"{counted(len(raw.lines), 'row')}, {counted(len(schema['names']), 'column')} "
         f"({', '.join(form)})" + (f": {content}" if content else "")
     )

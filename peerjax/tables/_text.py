@@ -67,6 +67,9 @@ def cell_text(value: Any) -> str:
         and abs(float(value)) < 1e18
     ):
         return str(int(value))
+    if isinstance(value, datetime.timedelta):
+        hours, rest = divmod(abs(value), datetime.timedelta(hours=1))
+        return f"{'-' * (value.days < 0)}{hours}:{str(rest).partition(':')[2]}"
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return str(value)

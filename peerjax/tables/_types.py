@@ -1,7 +1,8 @@
 """What the reader is told, and what the reader of each file format hands on."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,34 @@ class Hints:
 
     names: tuple[str, ...] = ()
     as_text: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+
+
+class Readings(NamedTuple):
+    """What each text means under two conventions, such as "." and ","; NaN or NaT for nothing."""
+
+    conventions: tuple[str, str]
+    first: np.ndarray
+    second: np.ndarray
+
+    @property
+    def valid(self) -> np.ndarray:
+        return ~(np.isnan(self.first) & np.isnan(self.second))
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        return (self.first != self.second) & ~np.isnan(self.first) & ~np.isnan(self.second)
+
+    def shown(self) -> dict[str, int]:
+        """The conventions that some texts allow alone, and how many do."""
+        counts = (int((np.isnan(other) & self.valid).sum()) for other in (self.second, self.first))
+        return {name: count for name, count in zip(self.conventions, counts, strict=True) if count}
+
+    def values(self, convention: str | None = None) -> np.ndarray:
+        """Each text's only reading or, where it has two, the one under this convention."""
+        swap = convention == self.conventions[1]
+        first, second = (self.second, self.first) if swap else (self.first, self.second)
+        return np.where(np.isnan(first), second, first)
 
 
 @dataclasses.dataclass
@@ -44,6 +73,7 @@ class RawTable:
       marks: The decimal mark of each column whose mark is already known, by position.
       usual_mark: The decimal mark that this form of file implies, if any.
       has_gaps: Whether rows were skipped between the first and the last.
+      nominal: The positions of the columns that the file declares to be categories.
       reread: Fetches as text a column that was parsed as numbers.
     """
 
@@ -56,4 +86,9 @@ class RawTable:
     marks: dict[int, str] = dataclasses.field(default_factory=dict)
     usual_mark: str | None = None
     has_gaps: bool = False
+    nominal: Sequence[int] = ()
     reread: Callable[[int], pd.Series] | None = None
+
+    def as_written(self, position: int) -> pd.Series:
+        cells = self.columns[position]
+        return self.reread(position) if self.reread and cells.dtype.kind in "iuf" else cells

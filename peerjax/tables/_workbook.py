@@ -1,9 +1,11 @@
 """Reads a sheet of an xlsx, xls or ods workbook."""
 
+import fnmatch
 import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,21 +19,23 @@ from peerjax.tables._text import cell_text, listing, quote
 from peerjax.tables._types import Hints, RawTable, ReadOptions
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+# A cell with a style, as a duration has, and a value of a thousand million or more.
+_HUGE_CELL = re.compile(rb'r="(\w+)" s="[1-9][^>]*><(?:\w+:)?v>-?(?:\d{10}|[\d.]+[eE]\+)')
 
 
 def read_workbook(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     try:
         _check_extent(data)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheet, notes = _choose_sheet(book, options.sheet, hints)
-        rows = sheet.to_python()
+        sheet, notes = _choose_sheet(book, data, options.sheet, hints)
+        rows = _rows(sheet, data)
     except calamine.PasswordError:
         raise ValueError("the workbook has a password; save a copy without it.") from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(f"it is damaged, or not a workbook ({error}).") from None
 
     lines = np.arange(len(rows)) + (sheet.start or (0, 0))[0] + 1
-    filled = np.flatnonzero([row.count("") < len(row) for row in rows])
+    filled = np.flatnonzero([any(str(cell).strip() for cell in row) for row in rows])
     layout = find_layout(
         lambda index: [cell_text(cell) for cell in rows[index]],
         filled[lines[filled] > options.skip_rows],
@@ -61,7 +65,7 @@ def read_workbook(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
 
 
 def _choose_sheet(
-    book: calamine.CalamineWorkbook, wanted: str | None, hints: Hints
+    book: calamine.CalamineWorkbook, data: bytes, wanted: str | None, hints: Hints
 ) -> tuple[calamine.CalamineSheet, list[str]]:
     """The sheet asked for, or else the largest of those that name most of the expected columns."""
     sheets = [one for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
@@ -80,7 +84,7 @@ def _choose_sheet(
         return len(expected.intersection(loose(cell) for cell in row if isinstance(cell, str)))
 
     def merit(sheet: calamine.CalamineSheet) -> tuple[int, int]:
-        return max(map(named, sheet.to_python(nrows=60)), default=0), sheet.height * sheet.width
+        return max(map(named, _rows(sheet, data, 60)), default=0), sheet.height * sheet.width
 
     best = max(used, key=merit)
     others = [sheet.name for sheet in used if sheet is not best]
@@ -88,16 +92,32 @@ def _choose_sheet(
     return best, [note] if others else []
 
 
+def _rows(sheet: calamine.CalamineSheet, data: bytes, most: int | None = None) -> list[list[Any]]:
+    try:
+        return sheet.to_python(nrows=most)
+    # A panic in calamine's Rust is no `Exception`, and its class cannot be imported.
+    except BaseException as error:
+        if type(error).__name__ not in ("OverflowError", "PanicException"):
+            raise
+    cells = [cell.decode() for xml in _sheets(data) for cell in _HUGE_CELL.findall(xml)]
+    raise ValueError(
+        f"a duration or time is absurdly large; correct it, or format it as a number (look at "
+        f"{listing(cells, 3) or 'the sheet ' + quote(sheet.name)})."
+    )
+
+
+def _sheets(data: bytes) -> Iterator[bytes]:
+    """The XML of each sheet of an xlsx file."""
+    if data.startswith(b"PK"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        yield from map(archive.read, fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"))
+
+
 def _check_extent(data: bytes) -> None:
     """Refuses a sheet with a far-off cell, for which calamine would fill in the whole rectangle."""
-    if not data.startswith(b"PK"):
-        return
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    for name in archive.namelist():
-        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-            continue
+    for xml in _sheets(data):
         columns, height = set(), 0
-        for cell in _FILLED_CELL.finditer(archive.read(name)):
+        for cell in _FILLED_CELL.finditer(xml):
             columns.add(cell[1])
             height = max(height, int(cell[2]))
         last = max(columns, key=lambda letters: (len(letters), letters), default=b"")

@@ -13,6 +13,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?|[+-]", re.ASCII)
 # A spreadsheet set to another separator starts a new cell after a semicolon or a tab.
 _LATER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*(?:[=@]|[+-][^\d\s]|[+-][\d.]+[^\d.;\s]))")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def harmless(text: str) -> str:
@@ -27,19 +28,26 @@ def harmless(text: str) -> str:
 
 
 def write_csv(target: str | os.PathLike[str] | IO[str], frame: pd.DataFrame) -> None:
-    """Writes UTF-8 without the index. A file appears whole or not at all."""
-    columns = {}
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind == "O":
-            codes, texts = pd.factorize(column)
-            safe = np.array([*(harmless(str(text)) for text in texts), ""], dtype=object)
-            columns[position] = safe[codes]
-        else:
-            columns[position] = column.to_numpy()
-    names = [harmless(str(name)) for name in frame.columns]
-    style = {"header": names, "index": False, "lineterminator": "\n", "float_format": "%.8g"}
+    """Writes UTF-8 without the index. A file appears whole or not at all.
+
+    A terminal is shown control characters as escapes, since it would obey them.
+    """
     if isinstance(target, str | os.PathLike):
-        with atomic_path(target) as partial:
-            pd.DataFrame(columns).to_csv(partial, encoding="utf-8", **style)
-    else:
-        pd.DataFrame(columns).to_csv(target, **style)
+        with (
+            atomic_path(target) as partial,
+            partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
+            return write_csv(file, frame)
+    is_terminal = target.isatty()
+
+    def safe(value: object) -> str:
+        text = harmless(str(value))
+        return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text) if is_terminal else text
+
+    columns = [column.to_numpy() for _, column in frame.items()]
+    for position, column in enumerate(columns):
+        if column.dtype == object:
+            codes, texts = pd.factorize(column)
+            columns[position] = np.array([*map(safe, texts), ""], dtype=object)[codes]
+    style = {"index": False, "lineterminator": "\n", "float_format": "%.8g"}
+    pd.DataFrame(dict(enumerate(columns))).to_csv(target, header=[*map(safe, frame)], **style)
