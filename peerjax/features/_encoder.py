@@ -1,261 +1,143 @@
-"""Turns a table into a dense matrix of well-scaled numbers. It never sees a label."""
+"""Turns a table into well-scaled numbers. It never sees a label."""
 
 import dataclasses
-import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
+from scipy import sparse
 
-from peerjax._cores import map_on_cores
-from peerjax.features.limits import MAX_CATEGORIES, MAX_ENCODED_COLUMNS
-
-_SCALE_ROWS = 50_000
-_BLOCK_ROWS = 60_000
-# Columns become rows much faster in pieces that stay in the cache.
-_CACHED_ROWS = 512
-# Beyond this many robust standard deviations from its median, a column grows logarithmically.
-_TAIL = 2.0
-_ID_NAME = re.compile(r"_?(id|uuid|guid)|unnamed: 0", re.IGNORECASE)
-_ID_HINT = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|idx)$)|[a-z](Id|ID)$")
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_TIME_KINDS = {"datetime", "datetime64", "date"}
-
-
-@dataclasses.dataclass(frozen=True)
-class NumberColumn:
-    """Becomes `gain * (asinh((x - median) / width) - mean)`, and a missing value the median."""
-
-    name: str
-    median: float
-    width: float
-    mean: float
-    gain: float
-    missing_share: float
-
-    @property
-    def size(self) -> int:
-        return 1 + (self.missing_share > 0)
-
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        values = _numbers(column, self.name)
-        missing = np.isnan(values)
-        with np.errstate(over="ignore"):
-            squashed = np.arcsinh(
-                (np.where(missing, self.median, values) - self.median) / self.width
-            )
-        out[:, 0] = self.gain * (np.clip(squashed, -30, 30) - self.mean)
-        if self.missing_share > 0:
-            out[:, 1] = 2 * (missing - self.missing_share)
-
-
-@dataclasses.dataclass(frozen=True)
-class CategoryColumn:
-    """Becomes one centred indicator per level. A missing value is the level `""`."""
-
-    name: str
-    levels: list[str]
-    shares: list[float]
-
-    @property
-    def size(self) -> int:
-        return len(self.levels)
-
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
-        codes, names = _categories(column)
-        level = pd.Index(self.levels).get_indexer(names)[codes]
-        known = np.flatnonzero(level >= 0)
-        out[:] = -np.sqrt(2) * np.array(self.shares, np.float32)
-        out[known, level[known]] += np.sqrt(2)
+from peerjax.features._encoded import Encoded, Part
+from peerjax.features._fit import Fit, Settings, fit_columns
+from peerjax.features._numbers import NumberColumn, write_numbers
+from peerjax.features._readings import Readings, read_again
+from peerjax.features._roles import ColumnRole, Role, column_names
+from peerjax.features.limits import MAX_ENCODED_COLUMNS
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoder:
-    """The encoding of each column that is used, and sentences on what was imputed or left out."""
+    """How each column of a table becomes numbers.
 
-    parts: list[NumberColumn | CategoryColumn]
+    Attributes:
+        parts: The encoding of each column that is used. Text may have two.
+        notes: Sentences on what was imputed, left out or read as text.
+        roles: The role of every column. A model of format 1 has none.
+        readings: How columns of strings were read as dates, numbers or categories. `None` in a
+            model of format 1, which takes every column as it is.
+
+    >>> frame = pd.DataFrame({"size": [1.0, 2, 4], "day": ["1 May 2024", "2 May 2024", ""]})
+    >>> encoder, encoded = Encoder.fit_encode(frame)
+    >>> encoder.describe()["role"].tolist(), encoded.dense.shape
+    (['number', 'date'], (3, 3))
+    """
+
+    parts: list[NumberColumn | Part]
     notes: list[str]
+    roles: Sequence[ColumnRole] = ()
+    readings: Readings | None = dataclasses.field(default=None, compare=False)
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Self:
-        parts, notes = [], []
-        for name, column in _named_columns(frame):
-            if reason := left_out_reason(column):
-                notes.append(f"Column {name!r} was left out: {reason}.")
-                continue
-            part = (_fit_number if _is_number(column) else _fit_category)(name, column, notes)
-            if part is None:
-                notes.append(f"Column {name!r} was left out: it is constant or empty.")
-            else:
-                parts.append(part)
-        encoder = cls(parts, notes)
+    def fit(cls, frame: pd.DataFrame, **settings: Any) -> Self:
+        """The encoder of `fit_encode`."""
+        return cls._of(fit_columns(frame, Settings(**settings)))
+
+    @classmethod
+    def fit_encode(cls, frame: pd.DataFrame, **settings: Any) -> tuple[Self, Encoded]:
+        """An encoder and the encoded `frame`, whose texts and images are read once.
+
+        The settings are `PeerClassifier`'s `text_encoder`, `image_encoder`, `text_columns`,
+        `image_columns` and `verbose`.
+        """
+        fit = fit_columns(frame, Settings(**settings))
+        encoder = cls._of(fit)
+        return encoder, encoder._assemble(fit.table, fit.ready, verbose=False)
+
+    @classmethod
+    def _of(cls, fit: Fit) -> Self:
+        encoder = cls(fit.parts, fit.notes, fit.roles, fit.readings)
         if encoder.size > MAX_ENCODED_COLUMNS:
             raise ValueError(
                 f"The features encode to {encoder.size:,} columns, over the limit of "
                 f"{MAX_ENCODED_COLUMNS:,}; drop some or reduce their dimension first."
             )
-        if parts and (empty := encoder._empty_rows(frame)):
-            notes.append(f"{empty} row(s) have no feature values at all and were imputed.")
         return encoder
 
     @property
     def columns(self) -> list[str]:
-        return [part.name for part in self.parts]
+        """The names of the columns that are used."""
+        return list(dict.fromkeys(part.name for part in self.parts))
 
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
-    def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        """The float32 matrix `[N, size]`, or one zero column if no column is used."""
-        columns = dict(_named_columns(frame))
-        if missing := [name for name in self.columns if name not in columns]:
+    @property
+    def discrete(self) -> bool:
+        """Whether every column that is used is a category."""
+        return len(self.named("category")) == len(self.parts)
+
+    def named(self, role: Role) -> list[str]:
+        """The names of the columns that are used in this role."""
+        return [
+            one.name
+            for one in self.roles or self._roles_of_parts()
+            if one.used and one.role == role
+        ]
+
+    def describe(self, names: Sequence[str] = ()) -> pd.DataFrame:
+        """Each column's `role`, whether it is `used`, and the `reason` if it is not.
+
+        A model of format 1 does not know why it left a column out. Those of `names` get no role.
+        """
+        known = {
+            one.name: (one.role, one.used, one.reason)
+            for one in self.roles or self._roles_of_parts()
+        }
+        rows = {name: known.get(name, (None, False, "not recorded")) for name in names or known}
+        index = pd.Index(list(rows), name="column")
+        return pd.DataFrame(list(rows.values()), index, ["role", "used", "reason"])
+
+    def encode(self, frame: pd.DataFrame, verbose: bool = False) -> Encoded:
+        """The rows as numbers, with one column of zeros if no column is used."""
+        present = set(names := column_names(frame))
+        if missing := [name for name in self.columns if name not in present]:
             raise ValueError(
                 f"The table lacks {len(missing)} column(s) that the model was fitted on: "
                 f"{', '.join(map(repr, missing[:10]))}."
             )
-        matrix = np.zeros((len(frame), max(self.size, 1)), np.float32)
+        table = frame.set_axis(names, axis=1)
+        if self.readings is not None:
+            table, notes = read_again(table, self.readings, self.named("number"))
+            for note in notes:
+                warnings.warn(note, stacklevel=3)
+        return self._assemble(table, [None] * len(self.parts), verbose)
 
-        def fill(first: int) -> None:
-            rows, at = slice(first, first + _BLOCK_ROWS), 0
-            block = np.zeros_like(matrix[rows], order="F")
-            for part in self.parts:
-                part.write(columns[part.name].iloc[rows], block[:, at : at + part.size])
-                at += part.size
-            for start in range(0, len(block), _CACHED_ROWS):
-                piece = slice(start, start + _CACHED_ROWS)
-                matrix[rows][piece] = block[piece]
+    def transform(self, frame: pd.DataFrame) -> np.ndarray:
+        """The dense part of `encode`."""
+        return self.encode(frame).dense
 
-        map_on_cores(fill, range(0, len(frame), _BLOCK_ROWS))
-        return matrix
+    def _assemble(self, table: pd.DataFrame, ready: list[Encoded | None], verbose: bool) -> Encoded:
+        starts = np.cumsum([0, *(part.size for part in self.parts)])
+        dense = np.zeros((len(table), max(starts[-1], 1)), np.float32)
+        blocks, unreadable, numbers = [], np.zeros(len(table), bool), {}
+        for at, part in enumerate(self.parts):
+            if isinstance(part, NumberColumn):
+                numbers[at] = part
+                continue
+            if (encoded := ready[at]) is None:
+                encoded = part.encode(table[part.name], verbose)
+            dense[:, starts[at] : starts[at + 1]] = encoded.dense
+            unreadable |= encoded.unreadable
+            if encoded.sparse is not None and encoded.sparse.shape[1]:
+                blocks.append(encoded.sparse)
+        if numbers:
+            columns = table[[part.name for part in numbers.values()]]
+            write_numbers(list(numbers.values()), columns, dense, starts[list(numbers)])
+        joined = sparse.hstack(blocks, format="csr") if blocks[1:] else next(iter(blocks), None)
+        return Encoded(dense, joined, unreadable, self.discrete)
 
-    def _empty_rows(self, frame: pd.DataFrame) -> int:
-        columns, empty = dict(_named_columns(frame)), np.ones(len(frame), bool)
-        for name in self.columns:
-            empty &= columns[name].isna().to_numpy()
-            if not empty.any():
-                break
-        return int(empty.sum())
-
-
-def left_out_reason(column: pd.Series) -> str | None:
-    """Why a column identifies rows rather than describing them, or `None` if it is a feature."""
-    name, rows = column.name, len(column)
-    if isinstance(name, str) and _ID_NAME.fullmatch(name.strip()):
-        return "it is an id"
-    hinted = isinstance(name, str) and _ID_HINT.search(name) is not None
-    # A column named like an id is still a category, such as a shop, if it has few values.
-    few = min(rows / 2, np.clip(rows / 10, 20, MAX_CATEGORIES))
-    if not _is_number(column):
-        distinct, filled = column.nunique(), column.count()
-        if hinted and few < distinct <= filled / 2:
-            return "it is an id"
-        if distinct <= max(filled / 2, 0 if hinted else 20):
-            return None
-        words = np.mean([len(str(value).split()) for value in column.dropna().iloc[:200]])
-        return "it is free text" if words >= 4 else "nearly every value differs, like an id"
-    if not isinstance(name, str) or rows < 20 or column.dtype.kind in "mM":
-        return None
-    values = _numbers(column, name)
-    if not np.array_equal(values[:1000], np.round(values[:1000])):
-        return None
-    if hinted and column.nunique() > few:
-        return "it is an id"
-    counts_rows = np.ptp(values) == rows - 1 and column.is_unique
-    return "it numbers the rows, like an id" if counts_rows else None
-
-
-def _named_columns(frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    names = pd.Index([str(name) for name in frame.columns])
-    if names.has_duplicates:
-        raise ValueError(f"Two columns are named {names[names.duplicated()][0]!r}; rename one.")
-    return zip(names, (column for _, column in frame.items()), strict=True)
-
-
-def _is_number(column: pd.Series) -> bool:
-    if column.dtype == object:
-        return types.infer_dtype(column, skipna=True) in _NUMBER_KINDS | _TIME_KINDS
-    return types.is_numeric_dtype(column) or column.dtype.kind in "mM"
-
-
-def _numbers(column: pd.Series, name: str) -> np.ndarray:
-    """The column as float64, with times in days and NaN for what is missing."""
-    if column.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
-    if column.dtype.kind == "M" or (
-        column.dtype == object and types.infer_dtype(column, skipna=True) in _TIME_KINDS
-    ):
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp("1970-01-01", tz="UTC").as_unit(
-            "s"
-        )
-    if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=1).as_unit("s")
-    if not types.is_numeric_dtype(column):
-        parsed = pd.to_numeric(column.astype(object), errors="coerce")
-        if (words := np.flatnonzero(parsed.isna() & column.notna())).size:
-            raise ValueError(
-                f"Column {name!r} held numbers in training, but row {column.index[words[0]]} has "
-                f"{column.iloc[words[0]]!r}; correct it or leave it empty."
-            )
-        column = parsed
-    values = column.to_numpy(float, na_value=np.nan)
-    if (infinite := np.flatnonzero(np.isinf(values))).size:
-        raise ValueError(
-            f"Row {column.index[infinite[0]]}, column {name!r} is infinite; correct it or leave "
-            f"it empty."
-        )
-    return values
-
-
-def _fit_number(name: str, column: pd.Series, notes: list[str]) -> NumberColumn | None:
-    values = _numbers(column, name)
-    present = values[~np.isnan(values)]
-    missing = len(values) - len(present)
-    if not len(present) or (not missing and present.min() == present.max()):
-        return None
-    if missing:
-        notes.append(f"Column {name!r} has {missing} missing value(s), imputed by its median.")
-    present = present[:: -(-len(present) // _SCALE_ROWS)]
-    low, median, high = np.quantile(present, [0.25, 0.5, 0.75])
-    away = np.abs(present[present != median] - median)
-    width = _TAIL * ((high - low) / 1.349 or (np.median(away) if len(away) else 1.0))
-    squashed = np.arcsinh((present - median) / width)
-    # A column that is mostly one value keeps a small variance, as a rare indicator does.
-    share = min(len(away) / len(present), 0.5)
-    gain = 2 * np.sqrt(share * (1 - share)) / squashed.std() if len(away) else 1.0
-    fitted = (median, width, squashed.mean(), gain, missing / len(values))
-    return NumberColumn(name, *map(float, fitted))
-
-
-def _fit_category(name: str, column: pd.Series, notes: list[str]) -> CategoryColumn | None:
-    codes, names = _categories(column)
-    counts = pd.Series(np.bincount(codes, minlength=len(names)), names).groupby(level=0).sum()
-    counts = counts[counts > 0].sort_values(ascending=False, kind="stable")
-    if len(counts) < 2:
-        return None
-    if "" in counts.index:
-        notes.append(f"Column {name!r} has {counts['']} missing value(s), kept as a category.")
-    if len(counts) > MAX_CATEGORIES:
-        notes.append(
-            f"Column {name!r} has {len(counts)} categories; all but the {MAX_CATEGORIES} most "
-            f"common were merged."
-        )
-    kept = counts.iloc[:MAX_CATEGORIES]
-    return CategoryColumn(name, list(kept.index), (kept / len(column)).tolist())
-
-
-def _categories(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's index into a list of names, whose last entry stands for a missing value."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(column):
-        codes, values = column.array.codes.astype(np.intp), column.cat.categories
-    else:
-        codes, values = pd.factorize(column)
-    return np.where(codes < 0, len(values), codes), [*map(_category_name, values), ""]
-
-
-def _category_name(value: Any) -> str:
-    """One name for 2, 2.0 and "2", since a missing value elsewhere can change a column's type."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value) if whole else value)
+    def _roles_of_parts(self) -> list[ColumnRole]:
+        return [ColumnRole(part.name, getattr(part, "role", "number")) for part in self.parts]

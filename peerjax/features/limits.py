@@ -1,7 +1,13 @@
 """Sizes beyond which a table is refused, before any long work, or thinned."""
 
 MAX_ENCODED_COLUMNS = 10_000
-# A text column's rarer values share one code with the values never seen in training.
+# The values of a column that get a dense indicator. With more, each also gets a sparse one.
 MAX_CATEGORIES = 100
 # Sparse input is made dense.
 MAX_DENSE_CELLS = 200_000_000
+# The start of a longer text says enough about its class, and bounds the memory of a row.
+MAX_TEXT_LENGTH = 10_000
+# A text column keeps its commonest n-grams.
+MAX_NGRAMS = 2**18
+# Decoded, such an image takes 320 MB. It is just below the size at which Pillow warns.
+MAX_IMAGE_PIXELS = 80_000_000
