@@ -11,7 +11,9 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from peerjax.cli._reading import announce, read, say
+from peerjax.cli._reading import announce, read
+from peerjax.cli._rows import detect_id
+from peerjax.cli._terminal import say
 from peerjax.features import left_out_reason
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 
@@ -33,9 +35,16 @@ class Scores(NamedTuple):
     notes: list[str]
 
 
+class Pair(NamedTuple):
+    """The two tables' columns in use and, if the first has an id column, every row's id."""
+
+    frames: tuple[pd.DataFrame, pd.DataFrame]
+    ids: np.ndarray | None
+
+
 def read_pair(
     values: flags.FlagValues, paths: Sequence[str], ignored: Sequence[str], only: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> Pair:
     """The columns of both tables that describe their rows, or else the column `only`."""
     first = read(values, paths[0])
     announce(first)
@@ -55,7 +64,14 @@ def read_pair(
             f"{second.source} has {counted(len(unmatched), 'column')} that {first.source} lacks: "
             f"{listing(unmatched, 8)}. Pass --ignore=NAME,... to leave columns out."
         )
-    return first.frame[kept], second.frame[kept]
+    id_column = detect_id(first.frame.drop(columns=kept))
+    ids = np.concatenate([_ids(one, id_column) for one in (first, second)]) if id_column else None
+    return Pair((first.frame[kept], second.frame[kept]), ids)
+
+
+def _ids(table: Table, name: str) -> np.ndarray:
+    found = _find(table, name)
+    return table.written(found).to_numpy() if found else np.full(len(table.frame), "", object)
 
 
 def held_out_scores(features: np.ndarray, in_component: np.ndarray, seed: int) -> Scores:

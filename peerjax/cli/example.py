@@ -4,24 +4,40 @@ from pathlib import Path
 
 from absl import flags
 
-from peerjax.cli._reading import say
-from peerjax.datasets.example import FLIP_RATES, example_table
+from peerjax.cli._terminal import say
 from peerjax.storage.outputs import check_writable, written_together
-from peerjax.tables import write_csv
 
-USAGE = "peerjax example [--out=FILE]"
+USAGE = "peerjax example [--out=FILE]   or   peerjax example --answer=SHEET"
 EXAMPLE = "peerjax example && peerjax fit example.csv --label=diagnosis --out=run"
 ARGUMENTS = ()
+USES_JAX = False
 
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", "example.csv", "CSV file to write.", values)
     flags.DEFINE_bool("overwrite", False, "Replace that file if it exists.", values)
+    flags.DEFINE_string(
+        "answer", None, "The example's blank recheck.csv, to fill in from the true labels.", values
+    )
+
+
+def check_flags(values: flags.FlagValues) -> None:
+    if values.answer and values["out"].present:
+        raise flags.Error("--answer fills in the sheet where it is, so it takes no --out")
 
 
 def run(values: flags.FlagValues) -> None:
-    target = Path(values.out).expanduser()
-    check_writable([target], values.overwrite)
+    if values.answer:
+        _answer(Path(values.answer).expanduser())
+    else:
+        _write(Path(values.out).expanduser(), values.overwrite)
+
+
+def _write(target: Path, overwrite: bool) -> None:
+    check_writable([target], overwrite)
+    from peerjax.datasets.example import FLIP_RATES, example_table
+    from peerjax.tables import write_csv
+
     table, truth = example_table()
     with written_together([target]) as (partial,):
         write_csv(partial, table)
@@ -29,3 +45,27 @@ def run(values: flags.FlagValues) -> None:
     rates = " and ".join(f"{rate:.0%} of {name}" for name, rate in FLIP_RATES.items())
     say(f"Wrote {target}: {len(table)} breast biopsies (Wolberg, Street & Mangasarian).")
     say(f"{wrong} diagnoses were flipped on purpose: {rates} ones.")
+
+
+def _answer(target: Path) -> None:
+    import pandas as pd
+
+    from peerjax.datasets.example import example_table
+    from peerjax.tables import counted, read_table, write_csv
+
+    found = read_table(target)
+    sheet = pd.DataFrame({name: found.written(name) for name in found.names})
+    table, truth = example_table()
+    if not {"id", "checked_label"} <= set(sheet) or not sheet["id"].isin(table["id"]).all():
+        raise ValueError(
+            f"{target} is not a recheck sheet of the example table, the only one whose true labels "
+            "are known here."
+        )
+    if (sheet["checked_label"] != "").any():
+        raise ValueError(f"{target} holds answers already, so it is left as it is.")
+    check_writable([target], overwrite=True)
+    sheet["checked_label"] = sheet["id"].map(pd.Series(truth, table["id"]))
+    with written_together([target]) as (partial,):
+        write_csv(partial, sheet)
+    say(f"Answered {counted(len(sheet), 'row')} in {target}.")
+    say("These answers are simulated: they are the labels from before the flips.")

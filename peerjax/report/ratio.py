@@ -1,13 +1,13 @@
 """The plot of `peerjax kappa`: the two samples' scores, and the curve whose floor is κ."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from peerjax.figures import COLORS, new_figure, save_figure
+from peerjax.inference.shares import Cut, Share
 
 _NAMES = ("mixture", "component")
 _FEWEST_ROWS = 10
@@ -16,7 +16,8 @@ _FEWEST_ROWS = 10
 def plot_ratios(
     scores: np.ndarray,
     in_component: np.ndarray,
-    estimates: Sequence[Mapping[str, Any]],
+    estimates: Sequence[Share],
+    cut: Cut | None,
     delta: float,
     path: str | os.PathLike[str],
 ) -> None:
@@ -27,6 +28,9 @@ def plot_ratios(
     samples = scores[~in_component], scores[in_component]
     for name, sample in zip(_NAMES, samples, strict=True):
         histogram.stairs(np.histogram(sample, edges)[0] / len(sample), edges, label=name, lw=1.5)
+    if cut and np.isfinite(cut.threshold):
+        label = f"cut: keep {cut.side}"
+        histogram.axvline(cut.threshold, color=COLORS[-1], linestyle=":", label=label)
     histogram.set(title="Scores", xlabel="Score (higher: more like the component)")
     histogram.set(ylabel="Share of rows")
     histogram.legend(frameon=False)
@@ -42,17 +46,15 @@ def plot_ratios(
     save_figure(figure, path)
 
 
-def _curve(
-    panel: Axes, whole: np.ndarray, part: np.ndarray, found: Mapping[str, Any], level: str
-) -> None:
+def _curve(panel: Axes, whole: np.ndarray, part: np.ndarray, found: Share, level: str) -> None:
     whole, part = np.sort(whole), np.sort(part)
     ranks = np.linspace(min(_FEWEST_ROWS, len(part)), len(part), 400).astype(int)
     thresholds = np.unique(part[-ranks])
     f, h = (1 - np.searchsorted(sample, thresholds) / len(sample) for sample in (whole, part))
     panel.plot(h, f / h, marker="." if len(h) < 30 else None, label="ratio")
-    panel.axhline(found["kappa"], color=COLORS[1], label=f"estimate {found['kappa']:.3f}")
-    panel.axhspan(*found["interval"], color=COLORS[1], alpha=0.15, lw=0, label=f"{level} interval")
-    bound = f"{level} bound {found['upper']:.3f}"
-    panel.axhline(found["upper"], color=COLORS[-1], linestyle="--", lw=1, label=bound)
-    panel.set(xlim=(0, 1), ylim=(0, min(1.3, 0.05 + 2.5 * found["upper"])))
+    panel.axhline(found.kappa, color=COLORS[1], label=f"estimate {found.kappa:.3f}")
+    panel.axhspan(*found.interval, color=COLORS[1], alpha=0.15, lw=0, label=f"{level} interval")
+    bound = f"{level} bound {found.upper:.3f}"
+    panel.axhline(found.upper, color=COLORS[-1], linestyle="--", lw=1, label=bound)
+    panel.set(xlim=(0, 1), ylim=(0, min(1.3, 0.05 + 2.5 * found.upper)))
     panel.legend(frameon=False)

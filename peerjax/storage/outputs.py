@@ -15,7 +15,6 @@ from pathlib import Path
 
 from peerjax.files import clear_partials, final_paths
 
-_ANSWER_COLUMN = "checked_label"
 _ANSWER_HEADER = re.compile(rb"checked.?label", re.IGNORECASE)
 _NEVER_SHEETS = (".html", ".json", ".npz", ".png")
 _HEADER_BYTES = 2**20
@@ -45,7 +44,7 @@ def _check_replaceable(
         raise ValueError(f"{target} is an input, so it is not replaced; choose another --out.")
     if holds_answers(target):
         raise ValueError(
-            f"{target} holds answers in {_ANSWER_COLUMN}, so it is never replaced; move it, or "
+            f"{target} holds answers in checked_label, so it is never replaced; move it, or "
             "choose another --out."
         )
     if not overwrite:
@@ -85,13 +84,14 @@ def holds_answers(path: Path) -> bool:
     named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"")))
     if not (named or start.startswith(_PACKED)):
         return False
-    from peerjax.tables import read_table, schema_of
+    from peerjax.tables import ReadOptions, read_table, schema_of
 
     try:
-        table = read_table(path, label=_ANSWER_COLUMN, like=schema_of([], {}, True))
+        table = read_table(path, ReadOptions(header=True), like=schema_of([], {}, True))
     except ValueError:
         return named  # What cannot be read is not known to be blank.
-    return bool((table.written(_ANSWER_COLUMN) != "").any())
+    columns = [name for name in table.names if _ANSWER_HEADER.fullmatch(name.encode())]
+    return any((table.written(name) != "").any() for name in columns)
 
 
 def without_answers(path: Path) -> Path:
