@@ -141,13 +141,16 @@ def _print_share(share: Share, title: str, delta: float) -> None:
 
 
 def _print_cut(cut: Cut, paths: tuple[str, str], kept: int, rows: int) -> None:
-    low, high = cut.efficiency_range
+    def spanned(share: float, ends: tuple[float, float]) -> str:
+        low, high = (f"{end:.3g}" for end in ends)
+        return f"{share:.3g}" + f" ({low} to {high})" * (low != high)
+
     kind = "like" if cut.side == "above" else "unlike"
     _print(
         f"To select the rows {kind} {paths[1]}, keep scores {cut.side} {cut.threshold:.6g}",
         {
-            "false-alarm rate": f"{cut.false_alarm:.3g}",
-            "corrected efficiency": f"{cut.efficiency:.3f} ({low:.3f} to {high:.3f})",
+            "false-alarm rate": spanned(cut.false_alarm, cut.false_alarm_range),
+            "corrected efficiency": spanned(cut.efficiency, cut.efficiency_range),
             "selected": f"{kept:,} of {rows:,} rows of {paths[0]}",
         }
         | ({"purity": f"{cut.purity:.3f}"} if kept else {}),

@@ -37,7 +37,7 @@ class Cut(NamedTuple):
     Attributes:
         false_alarm: The share of the unwanted kind that is selected, corrected for contamination.
         efficiency: The same for the wanted kind.
-        efficiency_range: The efficiency with the shares at the ends of their intervals.
+        false_alarm_range: With `efficiency_range`, those two at the ends of the shares' intervals.
         purity: The share of the wanted kind among the mixture's selected rows.
     """
 
@@ -45,6 +45,7 @@ class Cut(NamedTuple):
     threshold: float
     false_alarm: float
     efficiency: float
+    false_alarm_range: tuple[float, float]
     efficiency_range: tuple[float, float]
     purity: float
 
@@ -108,8 +109,8 @@ def choose_cut(
     decision = neyman_pearson_threshold(sign * scores, wanted, e0, e1, level=false_alarm)
     selected = sign * scores > np.float64(decision.threshold)
     risks = clean_risks(selected[~wanted].mean(), 1 - selected[wanted].mean(), *kappas)
-    efficiencies = np.clip(1 - np.asarray(risks[1], float), 0, 1)
-    alarms, efficiency = float(decision.r0), float(efficiencies[0])
+    passed, missed = np.clip(np.asarray(risks, float), 0, 1).tolist()
+    alarms, efficiency = float(decision.r0), 1 - missed[0]
     present = foreign[0, 0] if want_component else 1 - foreign[0, 0]
     passing = present * efficiency + (1 - present) * alarms
     return Cut(
@@ -117,6 +118,7 @@ def choose_cut(
         threshold=sign * float(decision.threshold),
         false_alarm=alarms,
         efficiency=efficiency,
-        efficiency_range=(float(efficiencies.min()), float(efficiencies.max())),
+        false_alarm_range=(min(alarms, *passed), max(alarms, *passed)),
+        efficiency_range=(1 - max(missed), 1 - min(missed)),
         purity=float(present * efficiency / passing) if passing else np.nan,
     )

@@ -31,7 +31,7 @@ def test_the_launcher_runs_the_demo_by_default(tmp_path):
         (["demo", "--sedes=2"], "sedes"),
         (["demo", "--seeds=0"], "seeds"),
         (["demo", "extra"], "flags only"),
-        (["demo", f"--out={__file__}"], "File exists"),
+        (["demo", f"--out={__file__}"], "is a file, not a folder"),
     ],
 )
 def test_bad_usage_gets_one_line(argv, message, capsys):
@@ -46,7 +46,12 @@ def test_help_lists_only_the_command_s_own_flags(capsys):
     assert "--seeds" in text and "Example:" in text and "logtostderr" not in text
 
 
-def test_the_demo_leaves_a_fit_s_folder_alone(tmp_path, capsys):
-    (tmp_path / "model.npz").touch()
-    assert main(["demo", f"--out={tmp_path}"]) == 1
-    assert "peerjax fit" in capsys.readouterr().err and not (tmp_path / "summary.json").exists()
+def test_the_demo_replaces_only_its_own_results_unasked(tmp_path, capsys, monkeypatch):
+    runs = []
+    monkeypatch.setattr("peerjax.cli._demo.compare_losses", lambda *arguments: runs.append(1))
+    argv = ["demo", f"--out={tmp_path}"]
+    (tmp_path / "summary.json").write_text('{"status": "ok"}')
+    assert main(argv) == 1 and "--overwrite" in capsys.readouterr().err and not runs
+    assert main([*argv, "--overwrite"]) == 0
+    (tmp_path / "summary.json").write_text('{"accuracy_by_seed": {}}')
+    assert main(argv) == 0 and len(runs) == 2

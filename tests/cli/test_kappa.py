@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.stats import norm
 
 from peerjax.cli._two_samples import held_out_scores
 from peerjax.cli.main import main
@@ -37,7 +38,12 @@ def test_it_finds_the_share_despite_ids_tags_gaps_and_column_order(tmp_path, cap
     assert found["kappa"] == approx(0.3, abs=0.04) and 0.3 < found["upper"] < 0.42
     assert found["interval"][0] < 0.3 < found["interval"][1]
     assert found["columns"] == ["energy", "site"] and not found["warnings"]
-    assert f"{found['kappa']:.3f}" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert f"{found['kappa']:.3f}" in printed and "Any other difference" in printed
+    assert found["interval"][1] <= found["upper"]
+    rows = pd.read_csv(tmp_path / "out/scores.csv")
+    assert list(rows) == ["table", "line", "id", "score", "selected"]
+    assert rows["id"].tolist() == list(range(2300)) and rows["line"][1500] == 2
     assert (tmp_path / "out/ratio.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -49,9 +55,31 @@ def test_mutual_contamination_is_recoupled(tmp_path):
     assert found["upper"] > 0.2 and found["reverse"]["upper"] > 0.3
 
 
+@pytest.mark.parametrize(
+    ("purity", "flags"),
+    [(1, []), (1, ["--select=component"]), (0.8, ["--mutual"])],
+)
+def test_the_cut_has_the_efficiency_and_false_alarms_that_it_claims(tmp_path, purity, flags):
+    rng = np.random.default_rng(0)
+    like = rng.random((2, 20_000)) < [[0.4], [purity]]
+    samples = (pd.DataFrame({"energy": rng.normal(3 * kind)}) for kind in like)
+    assert command(tmp_path, *samples, "--score=energy", "--false_alarm=0.02", *flags) == 0
+    cut = summary(tmp_path)["cut"]
+    selected = pd.read_csv(tmp_path / "out/scores.csv")["selected"].to_numpy()[:20_000]
+    wanted = like[0] == ("--select=component" in flags)
+    assert selected[~wanted].mean() == approx(0.02, abs=0.015) and cut["false_alarm"] <= 0.02
+    assert cut["efficiency"] == approx(selected[wanted].mean(), abs=0.02)
+    if flags:  # The unwanted kind is only seen mixed, so its rate depends on the estimated share.
+        assert cut["false_alarm_range"][0] < selected[~wanted].mean() < cut["false_alarm_range"][1]
+    else:
+        assert cut["efficiency"] == approx(norm.cdf(3 + norm.ppf(0.02)), abs=0.02)
+    assert cut["purity"] == approx(wanted[selected].mean(), abs=0.015)
+    assert cut["selected"] == selected.sum()
+
+
 def test_equal_tables_are_no_signal(tmp_path, capsys):
     assert command(tmp_path, table(0, 500, 0.5), table(1, 500, 0.5), "--score=energy") == 0
-    assert summary(tmp_path)["interval"][1] == 1
+    assert summary(tmp_path)["interval"][1] == 1 and summary(tmp_path)["cut"] is None
     assert summary(tmp_path)["kappa"] > 0.9 and "No signal" in capsys.readouterr().out
 
 
@@ -110,6 +138,14 @@ def test_results_in_a_named_folder_are_replaced_only_on_request(tmp_path, capsys
     assert "--overwrite" in capsys.readouterr().err and summary(tmp_path) == {}
     assert command(tmp_path, *samples, "--score=energy", "--overwrite") == 0
     assert summary(tmp_path)["signal"]
+
+
+def test_the_default_folder_is_reused_and_the_demo_keeps_out(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table(0, 500, 0.3).to_csv("a.csv", index=False)
+    table(1, 500, 1).to_csv("b.csv", index=False)
+    assert [main(["kappa", "a.csv", "b.csv", "--score=energy"]) for _ in range(2)] == [0, 0]
+    assert main(["demo", "--out=results/kappa"]) == 1 and "--overwrite" in capsys.readouterr().err
 
 
 def test_a_reversed_score_is_named(tmp_path, capsys):
