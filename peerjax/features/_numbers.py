@@ -91,7 +91,7 @@ def fit_embedding(frame: pd.DataFrame, variance: float | None) -> list[NumberCol
 
 def embedding_scale(vectors: np.ndarray, variance: float | None) -> float:
     """The factor that gives the vectors this total variance, or with `None` 1 for each column."""
-    found = float(vectors.var(axis=0, dtype=float).sum())
+    found = float(vectors.var(axis=0, dtype=float).sum()) if len(vectors) else 0.0
     return float(np.sqrt((variance or vectors.shape[1]) / found)) if found else 1.0
 
 

@@ -61,10 +61,12 @@ def column_roles(
         name: given.get(name) or _role(name, column, find_text=text_columns is None)
         for name, column in columns.items()
     }
+    few = min(_FEW_VALUES, len(frame) / 2)
     paths = [
         name
         for name, found in roles.items()
-        if found.role in ("id", "text") and name not in given and names_images(columns[name])
+        if found.role in ("id", "text", "category") and name not in given
+        if names_images(columns[name]) and columns[name].nunique() > few
     ]
     roles |= {name: ColumnRole(name, "id", "it names image files") for name in paths}
     if image_columns is None and (find_images or not any(one.used for one in roles.values())):
@@ -150,7 +152,7 @@ def _role(name: str, column: pd.Series, find_text: bool) -> ColumnRole:
     words = np.mean([_words(cell) for cell in _sample(column)] or 0)
     if distinct > MAX_CATEGORIES and words >= _SENTENCE_WORDS and find_text:
         return ColumnRole(name, "text")
-    if not repeats and words >= _PHRASE_WORDS:
+    if (not repeats or distinct > len(column) / 2) and words >= _PHRASE_WORDS:
         return ColumnRole(name, "text", "" if find_text else "it is free text")
     if _is_named_id(name, column):
         return ColumnRole(name, "id", "it is an id")

@@ -83,13 +83,14 @@ def fit_text(
     nothing = np.zeros((0, 0), np.float32)
     part = TextColumn(name, buckets, idf, buckets[:0], nothing, nothing.ravel())
     weighted = part._weighted(blocks.pop(0) for _ in range(len(blocks)))
+    step = -(-int(column.count()) // _SUMMARY_ROWS)
     if summarise and len(buckets):
         common = _largest(rows[buckets], _SUMMARY_NGRAMS).astype(np.int32)
-        step = -(-len(column) // _SUMMARY_ROWS)
         sample = sparse.vstack([block[::step][:, common] for block in weighted], format="csr")
         components = _principal_components(sample)
         summary = sample @ components
-        scale = np.float32(embedding_scale(summary, variance))
+        # Blank rows have no say in the scale, or the others would lie far out.
+        scale = np.float32(embedding_scale(summary[np.diff(sample.indptr) > 0], variance))
         part = TextColumn(name, buckets, idf, common, components * scale, summary.mean(0) * scale)
     return part, part._summarised(weighted)
 

@@ -5,7 +5,6 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -42,22 +41,24 @@ def read_parquet(data: bytes) -> RawTable:
 
 
 def from_frame(frame: pd.DataFrame, form: str) -> RawTable:
-    named = [(str(name), typed(column)) for name, column in spread_lists(frame).items()]
-    return _table(named, len(frame), form, has_names=True)
+    if (frame := spread_lists(frame)).empty:
+        raise ValueError("it has no rows of data.")
+    header, columns = list(map(str, frame)), [typed(column) for _, column in frame.items()]
+    return RawTable(header, columns, np.arange(len(frame)) + 1, form=[form], usual_mark=".")
 
 
 def spread_lists(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with each column `X` of equally long lists of numbers as `X_1`, `X_2`, ..."""
-    for name in frame.columns[frame.dtypes.to_numpy() == np.dtype(object)].drop_duplicates(
-        keep=False
-    ):
-        lists, at = frame[name], frame.columns.get_loc(name)
+    for at in np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(object))[::-1]:
+        lists, name = frame.iloc[:, at], str(frame.columns[at])
         first = lists.iloc[lists.notna().argmax()] if len(lists) else None
-        if isinstance(first, list | np.ndarray) and infer_dtype(first) in _NUMBERS:
-            if lists.map(np.shape).nunique() > 1:
-                raise ValueError(f"the lists in column {quote(name)} differ in length.")
-            wide = pd.DataFrame(dict(_split(name, np.stack(lists.tolist())))).set_axis(frame.index)
+        if not (isinstance(first, list | np.ndarray) and infer_dtype(first) in _NUMBERS):
+            continue
+        if lists.map(np.shape).nunique() == 1:
+            wide = _as_frame(name, np.stack(lists.tolist())).set_axis(frame.index)
             frame = pd.concat([frame.iloc[:, :at], wide, frame.iloc[:, at + 1 :]], axis=1)
+        elif infer_dtype(first) != "integer":
+            raise ValueError(f"the lists in column {quote(name)} differ in length.")
     return frame
 
 
@@ -69,12 +70,10 @@ def read_numpy(data: bytes) -> RawTable:
     except MemoryError:
         raise ValueError("it is damaged, or its arrays are too large for memory.") from None
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-        if "allow_pickle" in str(error):
-            raise ValueError(
-                "it holds Python objects, which are unsafe to load; save numbers, or text "
-                "converted with .astype(str)."
-            ) from None
-        raise ValueError(f"it is not a readable NumPy file ({quote(error)}).") from None
+        raise ValueError(
+            f"it is not a readable NumPy file ({quote(error)}). Python objects are unsafe to load, "
+            "so save numbers, or text converted with .astype(str)."
+        ) from None
     if {"format", "shape", "data"} <= arrays.keys():
         raise ValueError("it holds a SciPy sparse matrix; save a dense one, from .toarray().")
     arrays = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray)}
@@ -82,9 +81,10 @@ def read_numpy(data: bytes) -> RawTable:
     rows = len(largest) if largest.ndim else 0
     kept = {name: array for name, array in arrays.items() if array.shape[:1] == (rows,)}
     limits.check_shape(rows, sum(math.prod(array.shape[1:]) for array in kept.values()))
-    named = [column for name, array in kept.items() for column in _split(name, array)]
-    has_names = "" not in arrays or largest.dtype.names is not None
-    table = _table(named, rows, "NumPy", has_names)
+    frames = [_as_frame(name, array) for name, array in kept.items()]
+    table = from_frame(pd.concat(frames or [pd.DataFrame()], axis=1), "NumPy")
+    if "" in arrays and largest.dtype.names is None:
+        table.header = None
     if others := [name for name in arrays if name not in kept]:
         table.notes.append(
             f"Left out the arrays that do not have {rows:,} rows: {listing(others)}."
@@ -92,19 +92,16 @@ def read_numpy(data: bytes) -> RawTable:
     return table
 
 
-def _split(name: str, array: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
+def _as_frame(name: str, array: np.ndarray) -> pd.DataFrame:
     if array.dtype.names:
-        for field in array.dtype.names:
-            yield from _split(field, array[field])
-        return
+        return pd.concat([_as_frame(field, array[field]) for field in array.dtype.names], axis=1)
     if array.dtype.kind in "cV":
         raise ValueError(f"it holds values of type {array.dtype}; save real numbers or text.")
     width = math.prod(array.shape[1:])
     limits.check_shape(len(array), width)
-    native = array.dtype.newbyteorder("=")
-    columns = np.ascontiguousarray(array.reshape(len(array), width).T, dtype=native)
-    for position, column in enumerate(columns, 1):
-        yield name if width == 1 else f"{name}_{position}", typed(pd.Series(column, copy=False))
+    values = np.asfortranarray(array.reshape(len(array), width), array.dtype.newbyteorder("="))
+    names = [name] if width == 1 else [f"{name}_{position + 1}" for position in range(width)]
+    return pd.DataFrame(values, columns=names, copy=False)
 
 
 def typed(column: pd.Series) -> pd.Series:
@@ -117,11 +114,3 @@ def typed(column: pd.Series) -> pd.Series:
     texts = [cell_text(cell) for cell in column.astype(object)]
     limits.check_field(max(map(len, texts), default=0), "a column")
     return pd.Series(texts, dtype=object)
-
-
-def _table(named: list[tuple[str, pd.Series]], rows: int, form: str, has_names: bool) -> RawTable:
-    if not rows or not named:
-        raise ValueError("it has no rows of data.")
-    header = [name for name, _ in named] if has_names else None
-    columns = [column for _, column in named]
-    return RawTable(header, columns, np.arange(rows) + 1, form=[form], usual_mark=".")

@@ -49,7 +49,7 @@ def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     }
     decimal, marks = _plain_numbers(samples)
     read = functools.partial(parse, records, body, decimal)
-    columns = read(range(width), marks)
+    columns = read(list(range(width)), marks)
     # A column may hold words, or a kind of number, that the sample did not show.
     if surprises := [i for i, mark in marks.items() if not _as_expected(columns[i], mark)]:
         columns |= read(surprises, ())

@@ -15,8 +15,7 @@ from peerjax.tables._types import Hints, RawTable, ReadOptions
 JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 ARFF_START = re.compile(rb"(?:\s*+%.*\n)*+\s*@relation\s", re.IGNORECASE)
 _QUOTED = rb"'(?:[^'\\\n]|\\.)*+'|\"(?:[^\"\\\n]|\\.)*+\""
-_ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(\{|string)?" % _QUOTED)
-_ESCAPES = {b"n": b" ", b"r": b" ", b"t": b" "}
+_ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(\{?)" % _QUOTED)
 
 
 def read_json(data: bytes) -> RawTable:
@@ -47,13 +46,12 @@ def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
     for key, value in record.items():
         while isinstance(value, list) and len(value) < 2:
             value = value[0] if value else None
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+        name = prefix + key
+        flat |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
 
 
-def read_arff(data: bytes, hints: Hints) -> RawTable:
+def read_arff(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     """Weka's format, respelled as CSV on the same lines. Its nominal columns stay text."""
     head, *rest = re.split(rb"(?im)^[ \t]*@data\b.*", data, maxsplit=1)
     if not rest or re.search(rb"(?m)^[ \t]*\{", rest[0]):
@@ -63,7 +61,7 @@ def read_arff(data: bytes, hints: Hints) -> RawTable:
     tokens = rb"%s|(?m:^[ \t]*%%.*)|(?<=[,\n]) *\? *(?=[,\n])" % _QUOTED
     text = b"\n" * head.count(b"\n") + re.sub(tokens, _as_csv, header + rest[0])
     nominal = [position for position, (_, kind) in enumerate(attributes) if kind == b"{"]
-    raw = read_delimited(text, ReadOptions(separator=",", header=True, decimal="."), hints)
+    raw = read_delimited(text, dataclasses.replace(options, separator=",", header=True), hints)
     return dataclasses.replace(raw, form=["ARFF"], nominal=nominal)
 
 
@@ -71,5 +69,5 @@ def _as_csv(token: re.Match[bytes]) -> bytes:
     """A quoted value in CSV's quotes, and nothing for a comment or the `?` of a missing value."""
     if token[0][0] not in b"'\"":
         return b""
-    value = re.sub(rb"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[0][1:-1])
+    value = re.sub(rb"\\(?:[nrt]|(.))", lambda escape: escape[1] or b" ", token[0][1:-1])
     return b'"%s"' % value.replace(b'"', b'""')

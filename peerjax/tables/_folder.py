@@ -9,18 +9,7 @@ from peerjax.tables._arrays import from_frame
 from peerjax.tables._text import counted, listing
 from peerjax.tables._types import Hints, RawTable
 
-IMAGE_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".gif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-)
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif")
 IMAGE_COLUMN, LABEL_COLUMN = "image", "label"
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,7 @@ _ROWS_PER_THREAD = 50_000
 
 
 def parse(
-    records: Records,
-    body: np.ndarray,
-    decimal: str,
-    wanted: Sequence[int],
-    numbers: Collection[int],
+    records: Records, body: np.ndarray, decimal: str, wanted: list[int], numbers: Collection[int]
 ) -> dict[int, pd.Series]:
     """The columns `wanted`, as text. The type of those in `numbers` is pandas' choice; check it."""
     width, view = int(records.fields[body].max()), memoryview(records.data)
@@ -30,10 +26,9 @@ def parse(
     def read(rows: np.ndarray) -> pd.DataFrame:
         gaps = np.flatnonzero(np.diff(rows) > 1)
         starts, stops = records.starts[[rows[np.r_[0, gaps + 1]], rows[np.r_[gaps, -1]] + 1]]
+        runs = [view[start:stop] for start, stop in zip(starts, stops, strict=True)]
         return pd.read_csv(
-            io.BytesIO(
-                b"".join([header.encode(), *map(view.__getitem__, map(slice, starts, stops))])
-            ),
+            io.BytesIO(b"".join([header.encode(), *runs])),
             sep=records.separator,
             usecols=wanted if len(wanted) < width else None,
             dtype={f"c{position}": "str" for position in wanted if position not in numbers},

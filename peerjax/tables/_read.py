@@ -223,7 +223,7 @@ def _names_like(
 def _describe(raw: RawTable, schema: dict[str, Any]) -> str:
     specs = schema["columns"].values()
     kinds = collections.Counter(_NOUNS[spec["kind"]] for spec in specs)
-    form = [*raw.form, *["no header"] * (raw.header is None and raw.form[0] != "NumPy")]
+    form = [*raw.form, *["no header"] * (raw.header is None)]
     if any(spec.get("decimal") == "," for spec in specs):
         form.append("decimal commas")
     orders = {spec.get("order") for spec in specs}

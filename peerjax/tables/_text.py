@@ -16,7 +16,9 @@ NO_VALUE = NO_WORD | {
     *("-", "--", "---", ".", "..", "...", "??", "-nan", "(null)", "#na"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
-_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
+)
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
 _WHOLE = re.compile(r"(-?\d+)\.0")
 
