@@ -1,6 +1,6 @@
 from . import kappa, losses, noise, theory, train
 from .classifier import NoiseWarning, PeerClassifier, audit_labels, load, save
-from .kappa import clean_risks, estimate_kappa, estimate_noise, recouple
+from .kappa import clean_risks, estimate_kappa, estimate_noise, estimate_transition, recouple
 from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
 from .noise import flip_labels
 from .train.runtime import configure
@@ -13,6 +13,7 @@ __all__ = [
     "configure",
     "estimate_kappa",
     "estimate_noise",
+    "estimate_transition",
     "expected_peer_loss",
     "flip_labels",
     "kappa",

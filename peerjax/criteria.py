@@ -2,5 +2,6 @@
 
 from typing import Literal, get_args
 
-Criterion = Literal["accuracy", "balanced", "minmax", "neyman_pearson"]
+Criterion = Literal["accuracy", "balanced", "minmax", "neyman_pearson", "f1", "cost"]
 CRITERIA: tuple[str, ...] = get_args(Criterion)
+TWO_CLASS_CRITERIA = ("neyman_pearson", "f1", "cost")

@@ -1,7 +1,6 @@
 """PeerClassifier against cleanlab and against its own variants, on identical splits."""
 
 import functools
-import importlib.util
 from collections.abc import Callable, Iterator
 
 import pandas as pd
@@ -10,10 +9,10 @@ from tqdm.auto import tqdm
 from experiments import Options, _protocol
 from experiments._data import chosen_datasets
 from experiments._results import COLUMNS, markdown, summarize, write_csv, write_results
+from experiments._rivals import Trial, has_cleanlab, run_cleanlab
 from experiments._store import Row, Store
 from experiments.shootout import trials, variants
-from experiments.shootout.rivals import run_cleanlab
-from experiments.shootout.trials import Cell, Trial
+from experiments.shootout.trials import Cell
 from peerjax.datasets import uci
 from peerjax.files import write_json, write_text
 
@@ -31,9 +30,7 @@ def main(options: Options) -> None:
         trials.load(name, options)
     flags = {"experiment": "shootout", "datasets": names, "seeds": seeds, "tiny": options.tiny}
     store = Store(options.out, flags)
-    with_cleanlab = importlib.util.find_spec("cleanlab") is not None
-    if not with_cleanlab:
-        print("cleanlab is not installed, so it is left out; install the `benchmark` extra.")
+    with_cleanlab = has_cleanlab()
 
     rows = []
     units = list(_units(names, seeds, with_cleanlab, options))

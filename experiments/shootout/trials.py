@@ -10,6 +10,7 @@ import pandas as pd
 
 from experiments import Options, _protocol
 from experiments._data import load_paper_set, load_table, synthetic_table
+from experiments._rivals import Trial
 from peerjax import noise
 
 INJECTED = ("htru2", "adult", "optdigits")
@@ -25,16 +26,6 @@ class Cell(NamedTuple):
     prior: str
     e0: float
     e1: float
-
-
-class Trial(NamedTuple):
-    """A method may see the features and `noisy`. `clean` and `test_labels` only score it."""
-
-    features: pd.DataFrame
-    noisy: np.ndarray
-    clean: np.ndarray
-    test_features: pd.DataFrame
-    test_labels: np.ndarray
 
 
 def cells(dataset: str, options: Options) -> Iterator[Cell]:

@@ -4,8 +4,7 @@ import warnings
 
 import numpy as np
 
-from experiments.shootout.rivals import score
-from experiments.shootout.trials import Trial
+from experiments._rivals import Trial, score
 from peerjax import PeerClassifier
 from peerjax.classifier import Learned, Learner
 from peerjax.features import Encoder

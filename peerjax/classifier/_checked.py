@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._inputs import NoiseWarning
+from peerjax.classifier._cautions import NoiseWarning
 from peerjax.inference import SoftmaxLink
 from peerjax.inference.checks import (
     CheckedPosterior,

@@ -9,15 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from peerjax.classifier import _inputs
-from peerjax.criteria import CRITERIA
 from peerjax.features import as_frame
 from peerjax.storage import Fitted, StoredModel, from_state, to_state
 
 # The fields of the fitted record that the estimator shows, each with a final underscore.
 _SHOWN = (
     "classes status transition_matrix transition_lower transition_upper class_prior label_issues "
-    "evaluation oof_proba pool_weights encoder column_names"
+    "evaluation oof_proba pool_weights encoder column_names wrong_share basis near_copies "
+    "similar_rows checks"
 )
 
 
@@ -30,7 +29,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         criterion: What `predict` optimises on the true labels: `"accuracy"`, `"balanced"` error,
-            `"minmax"` (the worst class's error) or, for two classes, `"neyman_pearson"`.
+            `"minmax"` (the worst class's error) or, for two classes, `"neyman_pearson"`, `"f1"` or
+            `"cost"`. The positive class is `classes_[1]`.
         level: For `"neyman_pearson"`, the share of true `classes_[0]` that may be misclassified.
         trusted_label: A label that is never wrong, as in positive-unlabelled data.
         transition_matrix: The noise, if it is known, in the form of `transition_matrix_`.
@@ -39,20 +39,27 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         estimators: Further scikit-learn classifiers for the pool. They get encoded features.
         random_state: Seeds the folds and the models.
         verbose: Whether to show progress on standard error.
+        costs: For `"cost"`, the costs of a false positive and of a false negative.
 
     Attributes:
         classes_: The sorted labels.
         transition_matrix_: `[a, b]` is the chance that true class `a` is labelled `b`.
         transition_lower_: With `transition_upper_`, an approximate 95% interval for each entry.
+        wrong_share_: The share of the labels that are wrong: an estimate and its 95% range.
+        basis_: `"assumed"` if the figures assume random mistakes, or `"checked"` if measured.
         class_prior_: The estimated true class shares.
         status_: `"ok"`; `"overlap"` if the rates are only upper bounds; or `"no_signal"`.
         label_issues_: A DataFrame on `X`'s index, in its order: `given_label`,
-            `suggested_label`, `p_wrong` and `flagged`.
+            `suggested_label`, `p_wrong`, `flagged` and `alternative_label`.
         evaluation_: Held-out accuracy and per-class error of this model and a plain one, against
             the `noisy` labels and as an `estimate` against the true ones, with an interval.
         oof_proba_: Each training row's clean posterior, from models that never saw its label.
         oof_score_: For two classes, the log-odds of `oof_proba_`.
         pool_weights_: Each member's weight in the final model.
+        near_copies_: The rows that have a near-copy: `group`, `given_label` and `conflicting`.
+        similar_rows_: By position, for the most doubtful rows, the nearest row with the `given`
+            label and the nearest with the `alternative`.
+        checks_: What the checked rows showed, or `None`.
         notes_: Sentences on the columns that were imputed or left out.
 
     >>> rng = np.random.default_rng(0)
@@ -75,6 +82,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         estimators: Sequence[Any] | None = None,
         random_state: Any = 0,
         verbose: bool = False,
+        costs: tuple[float, float] | None = None,
     ) -> None:
         self.criterion = criterion
         self.level = level
@@ -84,20 +92,22 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         self.estimators = estimators
         self.random_state = random_state
         self.verbose = verbose
+        self.costs = costs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, checked: Any = None
+    ) -> Self:
         """Learns from features `X` and noisy labels `y`.
 
         Args:
             sample_weight: Relative weights. Rows of weight 0 are audited but not learnt from.
             groups: One value per row; rows that share it are always held out together.
+            checked: Filled sheets from `recheck_sheet`, a Series of true labels for rows that you
+                chose, or a list of those. Keep `y` as it was given.
         """
         from peerjax.classifier._fit import fit  # It loads JAX, which predicting does not need.
 
-        frame = as_frame(X)
-        labels = _inputs.as_labels(y, frame.index)
-        self._check_parameters(len(labels.classes))
-        self._show(fit(self, frame, labels, sample_weight, groups))
+        self._show(fit(self, as_frame(X), y, sample_weight, groups, checked))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -119,8 +129,25 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that is best under `criterion`, in the caller's own labels."""
-        best = (self.predict_proba(X) * self._fitted.class_weights).argmax(axis=1)
-        return self.classes_[best]
+        return self.labels_from(self.predict_proba(X))
+
+    def labels_from(self, probabilities: np.ndarray) -> np.ndarray:
+        """What `predict` would say, given the result of `predict_proba`."""
+        return self.classes_[(probabilities * self._fitted.class_weights).argmax(axis=1)]
+
+    def recheck_sheet(self, n: int = 200, random_state: Any = 0) -> pd.DataFrame:
+        """`n` unchecked rows to recheck, in order. Fill in `checked_label` and pass it to `fit`."""
+        from peerjax.classifier._sheet import recheck_sheet
+
+        check_is_fitted(self, "classes_")
+        return recheck_sheet(self._fitted, n, random_state)
+
+    def checks_needed(self, margin: float = 0.03) -> int:
+        """How many checks in all would measure the wrong share to within `margin`."""
+        from peerjax.classifier._sheet import checks_needed
+
+        check_is_fitted(self, "classes_")
+        return checks_needed(self._fitted, margin)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -164,21 +191,3 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
             vars(self).pop(stale, None)
         vars(self).update(shown)
         self._fitted, self._shown = fitted, shown
-
-    def _check_parameters(self, classes: int) -> None:
-        if self.criterion not in CRITERIA:
-            raise ValueError(
-                f"criterion must be one of {', '.join(CRITERIA)}, found {self.criterion!r}."
-            )
-        if self.criterion == "neyman_pearson" and classes != 2:
-            raise ValueError(f"The neyman_pearson criterion needs 2 classes, found {classes}.")
-        if not 0 < self.level < 1:
-            raise ValueError(f"level must lie between 0 and 1, found {self.level!r}.")
-        if not isinstance(self.estimators, list | tuple | None) or not all(
-            hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-            for model in self.estimators or ()
-        ):
-            raise ValueError(
-                f"estimators must be a list of classifiers with predict_proba or "
-                f"decision_function, found {self.estimators!r}."
-            )

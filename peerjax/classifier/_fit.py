@@ -1,6 +1,5 @@
 """One fit, from a frame and its labels to the fitted record."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,31 +7,58 @@ import pandas as pd
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from peerjax.classifier import _inputs
-from peerjax.classifier._audit import warn_of_status
+from peerjax.classifier import _cautions, _inputs
+from peerjax.classifier._checked import FirstFit, with_checks
 from peerjax.classifier._decide import decide
-from peerjax.classifier._learn import STEPS, Learner
+from peerjax.classifier._learn import STEPS, Learned, Learner
+from peerjax.classifier._likeness import near_copies, similar_rows
 from peerjax.features import Encoder
-from peerjax.inference import ClassNoise, Labels, evaluate, label_issues, posterior
-from peerjax.pool import Pool, draw_sample
+from peerjax.inference import ClassNoise, Labels, count_patterns, evaluate, label_issues, posterior
+from peerjax.inference.checks import read_checks
+from peerjax.pool import Pool, draw_sample, find_copies
 from peerjax.storage import Fitted
 
 _BAR = "{desc:<22}{bar:20} {elapsed}"
 
 
 def fit(
-    settings: Any, frame: pd.DataFrame, labels: Labels, sample_weight: Any, groups: Any
+    settings: Any, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, checked: Any
 ) -> Fitted:
     """`settings` has the parameters of `PeerClassifier`."""
+    labels = _inputs.as_labels(y, frame.index)
+    checks = None
+    if checked is not None:
+        checks = read_checks(checked, frame.index, labels.classes, labels.codes)
+    rng = np.random.default_rng(check_random_state(settings.random_state).randint(2**31))
+    first = first_fit(settings, frame, labels, sample_weight, groups, rng)
+    fitted = first.fitted if checks is None else with_checks(first, checks, rng)
+    _cautions.warn_of_status(fitted.status)
+    if notes := fitted.encoder.notes:
+        more = f" See notes_ for {len(notes) - 1} more." if notes[1:] else ""
+        _cautions.caution(notes[0] + more, UserWarning)
+    return similar_rows(fitted, first.features)
+
+
+def first_fit(
+    settings: Any,
+    frame: pd.DataFrame,
+    labels: Labels,
+    sample_weight: Any,
+    groups: Any,
+    rng: np.random.Generator,
+) -> FirstFit:
+    """The fit without checks."""
+    aim = _inputs.as_aim(settings, len(labels.classes))
+    estimators = _inputs.as_estimators(settings.estimators)
     weights = _inputs.as_weights(sample_weight, frame.index)
     groups = None if groups is None else _inputs.as_groups(groups, len(frame))
     known = _inputs.as_known(
         labels.classes, settings.transition_matrix, settings.prior, settings.trusted_label
     )
-    rng = np.random.default_rng(check_random_state(settings.random_state).randint(2**31))
     encoder = Encoder.fit(frame)
     features = encoder.transform(frame)
-    rows, sample = draw_sample(features, labels.codes, weights, groups, rng)
+    copies = find_copies(features, labels.codes)
+    rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies)
 
     with tqdm(total=STEPS + 1, disable=not settings.verbose, leave=False, bar_format=_BAR) as bar:
 
@@ -40,44 +66,52 @@ def fit(
             bar.update()
             bar.set_description_str(f"Fitting {step}")
 
-        learner = Learner(Pool(sample, rng, settings.estimators or (), report), known, report)
+        pool = Pool(sample, rng, estimators, report)
+        learner = Learner(pool, known, count_patterns(features), report)
         learned, plain = learner.learn(), learner.learn_plain()
-        del learner
-        clean = np.empty((len(frame), sample.classes))
-        unseen = np.setdiff1d(np.arange(len(frame)), rows, assume_unique=True)
-        clean[rows], clean[unseen] = learned.held_out, learned.posterior(features[unseen])
+        clean, audited = _for_all_rows(learned, features, rows, learned.held_out, learned.for_audit)
 
     noise, evidence = learned.noise, sample.distinct
-    decisions, predictions = {}, {}
-    for name, model in (("peerjax", learned), ("plain", plain)):
-        decisions[name], predictions[name] = decide(
-            settings.criterion, settings.level, model, sample.labels, evidence
-        )
+    class_weights, predicted = decide(aim, learned, evidence)
+    plain_weights, plain_predicted = decide(aim, plain, evidence)
+    predictions = {"peerjax": predicted, "plain": plain_predicted}
     seen = labels._replace(codes=sample.labels[evidence])
-    soft = posterior(clean, ClassNoise(noise.transition).likelihood(labels.codes))
-    audited = clean.copy()
-    audited[rows] = learned.for_audit
+    likelihood = ClassNoise(noise.transition).likelihood(labels.codes)
+    prior = np.average(posterior(clean, likelihood), 0, weights)
 
-    _inputs.warn_of_rare_classes(labels)
-    _inputs.warn_of_label_copies(frame, encoder.columns, labels)
-    warn_of_status(noise)
-    if notes := encoder.notes:
-        more = f" See notes_ for {len(notes) - 1} more." if notes[1:] else ""
-        warnings.warn(notes[0] + more, stacklevel=3)
-    return Fitted(
+    _cautions.warn_of_rare_classes(labels)
+    _cautions.warn_of_label_copies(frame, encoder.columns, labels)
+    _cautions.warn_of_contradiction(learned.scores[evidence], seen, known)
+    fitted = Fitted(
         column_names=[str(name) for name in frame.columns],
         has_names=all(isinstance(name, str) for name in frame.columns),
         encoder=encoder,
         posterior=learned.posterior,
-        class_weights=decisions["peerjax"],
+        class_weights=class_weights,
         classes=labels.classes,
         status=noise.status,
         transition_matrix=noise.transition,
         transition_lower=noise.lower,
         transition_upper=noise.upper,
-        class_prior=np.average(soft, 0, weights) if known.prior is None else known.prior,
+        wrong_share=noise.wrong_share,
+        class_prior=prior if known.prior is None else known.prior,
         label_issues=label_issues(audited, labels, noise, frame.index),
-        evaluation=evaluate(predictions, learned.held_out[evidence], seen, noise, rng),
+        evaluation=evaluate(predictions, learned.held_out[evidence], seen, noise),
         oof_proba=clean,
         pool_weights=learned.weights,
+        near_copies=near_copies(copies, labels, frame.index),
     )
+    (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
+    plain_labels = (plain_chances * plain_weights).argmax(axis=1)
+    return FirstFit(fitted, pool, features, rows, audited, likelihood, plain_labels, aim.weights)
+
+
+def _for_all_rows(
+    learned: Learned, features: Any, rows: np.ndarray, *held_out: np.ndarray
+) -> list[np.ndarray]:
+    """Extends chances of the sample's `rows` by the model's own for the rows that it never saw."""
+    unseen = np.setdiff1d(np.arange(len(features)), rows, assume_unique=True)
+    if not len(unseen):
+        return list(held_out)
+    order, predicted = np.argsort(np.r_[rows, unseen]), learned.posterior(features[unseen])
+    return [np.concatenate([chances, predicted])[order] for chances in held_out]

@@ -1,20 +1,20 @@
 """Checks what the user passes to the classifier, and puts it in one form."""
 
-import warnings
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from peerjax.classifier._decide import Aim
+from peerjax.criteria import CRITERIA, TWO_CLASS_CRITERIA
 from peerjax.inference import Known, Labels
-from peerjax.inference.limits import MAX_CLASSES, RARE_ROWS
+from peerjax.inference.limits import MAX_CLASSES
 
-_ROWS_PER_CLASS_OF_A_COPY = 10
-
-
-class NoiseWarning(UserWarning):
-    """The data cannot support the usual conclusions: no signal, overlap, a rare class or a leak."""
+# Beyond this many classes, labels that seldom repeat are taken for ids or a quantity.
+_MANY_CLASSES = 100
 
 
 def as_labels(labels: Any, index: pd.Index) -> Labels:
@@ -47,11 +47,13 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
         raise ValueError(
             f"The labels hold only one class, {found.tolist()}; at least 2 are needed."
         )
-    if len(found) > MAX_CLASSES:
+    if len(found) > min(MAX_CLASSES, max(_MANY_CLASSES, len(index) / 2)):
         raise ValueError(
-            f"The labels hold {len(found):,} classes, over the limit of {MAX_CLASSES}; if they "
-            f"are a quantity or an id, choose another column."
+            f"The labels hold {len(found):,} classes in {len(index):,} rows. The limit is "
+            f"{MAX_CLASSES:,} classes, with two rows each on average; if they are a quantity or an "
+            f"id, choose another column."
         )
+    _refuse_mixed_types(found)
     try:
         order = np.argsort(found)
     except TypeError:
@@ -59,36 +61,54 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
     return Labels(found[order], np.argsort(order)[codes])
 
 
-def warn_of_rare_classes(labels: Labels) -> None:
-    counts = zip(labels.classes.tolist(), np.bincount(labels.codes), strict=True)
-    rare = [f"{label!r} has {n} row{'s' * int(n > 1)}" for label, n in counts if n < RARE_ROWS]
-    if rare:
-        warnings.warn(
-            f"A class needs {RARE_ROWS} rows to be learnt and to have its noise estimated, and "
-            f"{', '.join(rare)}. Such rows are kept; check them for typing mistakes.",
-            NoiseWarning,
-            stacklevel=3,
-        )
-
-
-def warn_of_label_copies(frame: pd.DataFrame, used: list[str], labels: Labels) -> None:
-    """A column that recodes the labels agrees with the wrong ones too, and so hides them all."""
-    if len(frame) < _ROWS_PER_CLASS_OF_A_COPY * len(labels.classes):
-        return
-
-    def recodes(column: pd.Series, rows: slice) -> bool:
-        values = pd.factorize(column.iloc[rows], use_na_sentinel=False)[0]
-        return np.array_equal(values, pd.factorize(labels.codes[rows])[0])
-
-    names = set(used)
-    for name, column in frame.items():
-        if str(name) in names and recodes(column, slice(200)) and recodes(column, slice(None)):
-            warnings.warn(
-                f"Column {str(name)!r} matches the labels on every row. If it was made from them, "
-                f"leave it out: with it, no wrong label can be found.",
-                NoiseWarning,
-                stacklevel=3,
+def _refuse_mixed_types(classes: np.ndarray) -> None:
+    texts = [label for label in classes.tolist() if isinstance(label, str)]
+    others = [label for label in classes.tolist() if not isinstance(label, str)]
+    spelled = {label_name(label): label for label in others}
+    for text in texts:
+        if (twin := spelled.get(label_name(text.strip()))) is not None:
+            raise ValueError(
+                f"The labels hold both {twin!r} and the text {text!r}. If they are one class, give "
+                f"all labels one type, for example with y.astype(str)."
             )
+
+
+def label_name(label: Any) -> str:
+    """One name for 2, 2.0 and "2"."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(label))
+
+
+def as_aim(settings: Any, classes: int) -> Aim:
+    criterion, level, costs = settings.criterion, settings.level, settings.costs
+    if criterion not in CRITERIA:
+        raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, found {criterion!r}.")
+    if criterion in TWO_CLASS_CRITERIA and classes != 2:
+        raise ValueError(f"The {criterion} criterion needs 2 classes, found {classes}.")
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, found {level!r}.")
+    if (criterion == "cost") != (costs is not None):
+        raise ValueError(
+            'Give costs=(false_positive, false_negative) with criterion="cost", and with no other.'
+        )
+    pair = np.asarray((1, 1) if costs is None else costs, float)
+    if pair.shape != (2,) or not ((pair > 0) & np.isfinite(pair)).all():
+        raise ValueError(
+            f"costs must be two positive numbers, for a false positive and a false negative; "
+            f"found {costs!r}."
+        )
+    return Aim(criterion, level, (pair[0], pair[1]))
+
+
+def as_estimators(estimators: Any) -> Sequence[Any]:
+    if not isinstance(estimators, list | tuple | None) or not all(
+        hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+        for model in estimators or ()
+    ):
+        raise ValueError(
+            f"estimators must be a list of classifiers with predict_proba or decision_function, "
+            f"found {estimators!r}."
+        )
+    return estimators or ()
 
 
 def as_weights(weights: Any, index: pd.Index) -> np.ndarray:

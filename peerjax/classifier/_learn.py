@@ -1,4 +1,4 @@
-"""The method: cross-fit a pool, estimate the noise, then refit on denoised labels."""
+"""The method: estimate the noise from a cross-fitted pool, then refit on denoised labels."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,24 +10,30 @@ from peerjax.inference import (
     Known,
     Noise,
     NoiseFit,
+    fit_link,
     fit_noise,
-    fit_softmax_link,
     posterior,
     transfer_curve_link,
 )
-from peerjax.pool import POOL_STEPS, Pool, Posterior, Sample, Stack
+from peerjax.pool import POOL_STEPS, Pool, Posterior, Stack
 
 STEPS = POOL_STEPS + 2
 # With no signal, probabilities move only this far from the labels' own shares.
 _DOUBTFUL_CONFIDENCE = 0.25
+# Between these departures from equal shares, relative to them, the labels' own shares take over.
+_IMBALANCE = (0.2, 0.4)
+
+# From the sample's held-out beliefs and the noise of its labels, to the likelihood of all evidence.
+Weigh = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Learned(NamedTuple):
     """The final model and what was found on the way.
 
     Attributes:
-        held_out: The clean posterior of the sample's rows before the refit. No row's own label
-            reaches it, so the noise estimate, the thresholds and the evaluation use it.
+        scores: The blend's held-out scores of the sample's rows before the refit.
+        held_out: Their clean posterior. No row's own label reaches it, so the noise estimate and
+            the evaluation use it.
         refitted: The final model's held-out posterior. A row's label echoes in it through its
             neighbours' denoised labels, so it would flatter any score against the noisy labels.
         likelihood: The chance of each row's evidence, given each true class.
@@ -36,28 +42,37 @@ class Learned(NamedTuple):
     posterior: Posterior
     noise: Noise
     weights: dict[str, float]
+    scores: np.ndarray
     held_out: np.ndarray
     refitted: np.ndarray
     likelihood: np.ndarray
 
     @property
     def for_audit(self) -> np.ndarray:
-        """The mean of the two, which is better calibrated than either."""
+        """The mean of the two posteriors, which is better calibrated than either."""
         return (self.held_out + self.refitted) / 2
 
 
 class Learner:
-    """Learns from a pool. `report` hears of the steps that the pool does not report itself."""
+    """Learns from a pool. `report` hears of the steps that the pool does not report itself.
+
+    `patterns` is the number of distinct rows of features, if it is known.
+    """
 
     def __init__(
-        self, pool: Pool, known: Known, report: Callable[[str], None] = lambda step: None
+        self,
+        pool: Pool,
+        known: Known,
+        patterns: int | None = None,
+        report: Callable[[str], None] = lambda step: None,
     ) -> None:
-        self._pool, self._sample, self._known, self._report = pool, pool.sample, known, report
+        self._pool, self._sample, self._known = pool, pool.sample, known
+        self._patterns, self._report = patterns, report
         self._identity = np.eye(pool.sample.classes)
         self._ordinary = pool.ordinary()
 
-    def learn(self, *, peer_members: bool = True) -> Learned:
-        """The model with noise handling."""
+    def learn(self, weigh: Weigh | None = None, *, peer_members: bool = True) -> Learned:
+        """The model with noise handling. `weigh` brings in evidence beyond one label a row."""
         pool, labels = self._pool, self._sample.labels
         guess = self._fit_noise(self._ordinary, self._known).transition
         pool.add_networks(guess, peer=peer_members)
@@ -65,43 +80,63 @@ class Learner:
         first = pool.blend(guess, ClassNoise(guess).likelihood(labels))
         fit = self._fit_noise(first, self._known)
         self._report("refit")
-        if np.array_equal(fit.transition, self._identity):
-            return self._learned(first, fit, first)
-        likelihood = ClassNoise(fit.transition).likelihood(labels)
-        soft = posterior(fit.link(first.scores), likelihood)
-        return self._learned(first, fit, pool.refit(soft, fit.transition, likelihood))
+        belief = fit.link(first.scores)
+        if weigh is not None:
+            likelihood = weigh(belief, fit.transition)
+        elif np.array_equal(fit.transition, self._identity):
+            return self._unrefitted(first, fit)
+        else:
+            likelihood = ClassNoise(fit.transition).likelihood(labels)
+        soft = posterior(belief, likelihood)
+        final = pool.refit(soft, fit.transition, likelihood)
+        link = self._link(final.scores, belief, soft, fit.transition)
+        model = self._model(final, link, fit.noise)
+        if weigh is None:
+            likelihood = ClassNoise(fit.noise.transition).likelihood(labels)
+        held_out, refitted = map(model.doubted, (belief, link(final.scores)))
+        return Learned(
+            model, fit.noise, final.weights, first.scores, held_out, refitted, likelihood
+        )
 
     def learn_plain(self) -> Learned:
         """The members that ignore noise, calibrated to the labels as they are."""
-        fit = self._fit_noise(self._ordinary, Known(self._identity))
-        return self._learned(self._ordinary, fit, self._ordinary)
+        return self._unrefitted(
+            self._ordinary, self._fit_noise(self._ordinary, Known(self._identity))
+        )
+
+    def _unrefitted(self, blended: Stack, fit: NoiseFit) -> Learned:
+        link, certain = fit.link, ClassNoise(self._identity).likelihood(self._sample.labels)
+        if self._sample.classes == 2:
+            link = self._link(blended.scores, link(blended.scores), certain, self._identity)
+        model = self._model(blended, link, fit.noise)
+        before, after = (model.doubted(one(blended.scores)) for one in (fit.link, link))
+        return Learned(model, fit.noise, blended.weights, blended.scores, before, after, certain)
 
     def _fit_noise(self, blended: Stack, known: Known) -> NoiseFit:
+        sample, rows = self._sample, self._sample.distinct
+        scores, labels = blended.scores[rows], sample.labels[rows]
+        return fit_noise(scores, labels, sample.classes, known, self._patterns)
+
+    def _link(
+        self, scores: np.ndarray, belief: np.ndarray, soft: np.ndarray, transition: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Calibrates the final scores, given what the earlier ones showed."""
+        rows = self._sample.distinct
+        scores, labels = scores[rows], self._sample.labels[rows]
+        if self._sample.classes == 2:
+            return transfer_curve_link(scores[:, 0], labels, belief[rows], soft[rows], transition)
+        return fit_link(scores, labels, self._known._replace(transition=transition))[0]
+
+    def _model(
+        self, blended: Stack, link: Callable[[np.ndarray], np.ndarray], noise: Noise
+    ) -> Posterior:
+        """With no signal it leans to the labels' shares, or to equal ones if they nearly are.
+
+        A slight majority is a poorer guide than an unproven signal, so it must not outvote it.
+        """
         sample = self._sample
-        rows = sample.distinct
-        return fit_noise(blended.scores[rows], sample.labels[rows], sample.classes, known)
-
-    def _learned(self, first: Stack, fit: NoiseFit, final: Stack) -> Learned:
-        sample, clean, link = self._sample, fit.link(first.scores), fit.link
-        rows, labels = sample.distinct, sample.labels[sample.distinct]
-        if sample.classes == 2:
-            link = transfer_curve_link(final.scores[rows, 0], labels, clean[rows], fit.transition)
-        elif final is not first:
-            known = self._known._replace(transition=fit.transition)
-            link = fit_softmax_link(final.scores[rows], labels, known).link
-        confidence = _DOUBTFUL_CONFIDENCE if fit.noise.status == "no_signal" else 1.0
-        model = Posterior(final.build(), link, confidence, _base_shares(sample))
-        held_out, refitted = map(model.doubted, (clean, link(final.scores)))
-        likelihood = ClassNoise(fit.noise.transition).likelihood(sample.labels)
-        return Learned(model, fit.noise, final.weights, held_out, refitted, likelihood)
-
-
-def _base_shares(sample: Sample) -> np.ndarray:
-    """What to predict from no evidence: the labels' shares, or equal ones if they nearly are.
-
-    A slight majority is a poorer guide than a signal too weak to prove, so it must not outvote it.
-    """
-    shares = np.bincount(sample.labels, sample.weights, sample.classes)
-    excess = shares / shares.sum() - 1 / sample.classes
-    imbalance = np.abs(excess).max() * sample.classes
-    return 1 / sample.classes + excess * np.interp(imbalance, [0.2, 0.4], [0, 1])
+        shares = np.bincount(sample.labels, sample.weights, sample.classes)
+        excess = shares / shares.sum() - 1 / sample.classes
+        excess *= np.interp(np.abs(excess).max() * sample.classes, _IMBALANCE, [0, 1])
+        confidence = _DOUBTFUL_CONFIDENCE if noise.status == "no_signal" else 1.0
+        return Posterior(blended.build(), link, confidence, 1 / sample.classes + excess)

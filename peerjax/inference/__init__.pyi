@@ -1,10 +1,11 @@
-from ._accuracy import evaluate
+from ._accuracy import evaluate, metric_range, plausible_truths
 from ._audit import label_issues
 from ._curve_link import CurveLink, transfer_curve_link
-from ._evidence import ClassNoise, Labels, NoiseModel, posterior, score_columns
+from ._evidence import ClassNoise, Labels, NoiseModel, posterior, score_columns, tally
 from ._known import Known
-from ._noise import Noise, NoiseFit, fit_noise
-from ._softmax_link import SoftmaxLink, fit_softmax_link
+from ._noise import NoiseFit, contradicts_trust, fit_link, fit_noise
+from ._ranges import Noise, count_patterns
+from ._softmax_link import SoftmaxLink
 
 __all__ = [
     "ClassNoise",
@@ -15,11 +16,16 @@ __all__ = [
     "NoiseFit",
     "NoiseModel",
     "SoftmaxLink",
+    "contradicts_trust",
+    "count_patterns",
     "evaluate",
+    "fit_link",
     "fit_noise",
-    "fit_softmax_link",
     "label_issues",
+    "metric_range",
+    "plausible_truths",
     "posterior",
     "score_columns",
+    "tally",
     "transfer_curve_link",
 ]

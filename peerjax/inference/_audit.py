@@ -4,28 +4,52 @@ import numpy as np
 import pandas as pd
 
 from peerjax.inference._evidence import ClassNoise, Labels, posterior
-from peerjax.inference._noise import Noise
+from peerjax.inference._ranges import Noise
 
 _FLAG_ABOVE = 0.5
 # Under overlap the rates may be inflated, and every p_wrong with them.
 _FLAG_ABOVE_IF_OVERLAP = 0.8
+# The chance that the mistakes lie on the hard rows, where they are at the top of their range.
+_HARD_ROWS = 0.1
 # A signal too weak to prove may still put the rows in a useful order, so it gets a trace of weight.
 _HINT = 0.001
 
 
-def label_issues(clean: np.ndarray, labels: Labels, noise: Noise, index: pd.Index) -> pd.DataFrame:
-    """The audit table, from the out-of-fold clean posterior."""
-    others = posterior(clean, ClassNoise(noise.transition).likelihood(labels.codes))
-    if noise.status == "no_signal":
-        others += _HINT * clean * ClassNoise(noise.upper).likelihood(labels.codes)
-    others[np.arange(len(others)), labels.codes] = 0
+def label_issues(
+    belief: np.ndarray,
+    labels: Labels,
+    noise: Noise,
+    index: pd.Index,
+    likelihood: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """The audit table, from the held-out clean posterior `belief`.
+
+    A rate estimated near zero would hide every mistake of that kind. So `p_wrong` also allows for
+    mistakes on hard rows, in proportion to how unexpected each label is. Given the `likelihood` of
+    further evidence, such as votes, the posterior needs neither that nor caution.
+    """
+    rows, codes, status = np.arange(len(belief)), labels.codes, noise.status
+    if likelihood is not None:
+        others, status = posterior(belief, likelihood), "ok"
+    else:
+        others = posterior(belief, ClassNoise(noise.transition).likelihood(codes))
+        hard = belief @ noise.transition * (ClassNoise(noise.upper).likelihood(codes) > 0)
+        hard[rows, codes] = 0
+        share, _, most = noise.wrong_share
+        weight = _HARD_ROWS * (most - share) / max(hard.sum() / len(hard), most, _HINT)
+        others += (_HINT if status == "no_signal" else weight) * others[rows, codes, None] * hard
+    others[rows, codes] = 0
     p_wrong = np.minimum(others.sum(axis=1), 1)
-    bar = {"ok": _FLAG_ABOVE, "overlap": _FLAG_ABOVE_IF_OVERLAP, "no_signal": 1}[noise.status]
-    suggested = np.where(p_wrong > _FLAG_ABOVE, others.argmax(axis=1), labels.codes)
+    # Where no other class is possible, the belief alone names the nearest.
+    others += np.finfo(float).tiny * belief
+    others[rows, codes] = -1
+    alternative = others.argmax(axis=1)
+    bar = {"ok": _FLAG_ABOVE, "overlap": _FLAG_ABOVE_IF_OVERLAP, "no_signal": 1}[status]
     columns = {
-        "given_label": labels.classes[labels.codes],
-        "suggested_label": labels.classes[suggested],
+        "given_label": labels.classes[codes],
+        "suggested_label": labels.classes[np.where(p_wrong > _FLAG_ABOVE, alternative, codes)],
         "p_wrong": p_wrong,
         "flagged": p_wrong > bar,
+        "alternative_label": labels.classes[alternative],
     }
     return pd.DataFrame(columns, index=index)

@@ -6,6 +6,7 @@ posterior[i, c] ∝ belief[i, c] × Π likelihood[i, c]
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
 # No score is so sure of a class that certain evidence for another could not overrule it.
 _LEAST_BELIEF = 1e-12
@@ -45,6 +46,13 @@ def posterior(belief: np.ndarray, *likelihoods: np.ndarray) -> np.ndarray:
     for likelihood in likelihoods:
         joint = joint * likelihood
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def tally(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """`[K, K]`: column `b` sums the rows of `values` `[N, K]` whose code is `b`."""
+    rows = len(codes)
+    members = csr_array((np.ones(rows), codes, np.arange(rows + 1)), (rows, values.shape[1]))
+    return (members.T @ values).T
 
 
 def score_columns(probabilities: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
-"""What is known about the noise: from the user beforehand, and from a fitted link afterwards."""
+"""What the user knows about the noise beforehand."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +15,3 @@ class Known(NamedTuple):
     def possible_flips(self, classes: int) -> np.ndarray:
         """Which entries of the transition matrix may be positive."""
         return (np.arange(classes) != self.trusted) | np.eye(classes, dtype=bool)
-
-
-class Calibration(NamedTuple):
-    """A map from scores to the clean posterior, the transition matrix and its standard errors."""
-
-    link: Callable[[np.ndarray], np.ndarray]
-    transition: np.ndarray
-    errors: np.ndarray

@@ -1,33 +1,20 @@
-"""What held-out scores say about the noise, and whether to believe it."""
+"""What held-out scores say about the noise: the matrix, the link, and how far to believe them."""
 
 import dataclasses
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from peerjax.inference._curve_link import fit_curve_link
 from peerjax.inference._known import Known
-from peerjax.inference._softmax_link import fit_softmax_link
-from peerjax.kappa import estimate_noise
+from peerjax.inference._ranges import Noise, assess, unknown_noise
+from peerjax.inference._softmax_link import SoftmaxLink
+from peerjax.kappa import fit_many, has_signal, two_class_transition
 
-Status = Literal["ok", "overlap", "no_signal"]
-
-# Above the usual 2, because the score was itself chosen to agree with these labels.
-_SIGNAL_Z = 3.2
-# A class is pure somewhere if its most typical quarter has at least this mean posterior.
-_PURE = 0.9
-
-
-@dataclasses.dataclass(frozen=True)
-class Noise:
-    """The transition matrix to report, with an approximate 95% interval for each entry."""
-
-    transition: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    status: Status
+# Without signal the rates come out near those of coin flips. To learn by, they are held to this.
+_MOST_UNPROVEN_RATE = 0.4
+# A trusted label is contradicted if at least this share of another class plainly carries it.
+_CONTRADICTING_RATE = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,65 +26,40 @@ class NoiseFit:
     noise: Noise
 
 
-def fit_noise(scores: np.ndarray, labels: np.ndarray, classes: int, known: Known) -> NoiseFit:
-    """Takes standardised scores `[N, 1]` for two classes and `[N, K]` for more."""
-    identity = np.eye(classes)
-    if classes == 2:
-        found = estimate_noise(scores[:, 0], labels, trusted_label=known.trusted)
-        link, transition, errors = fit_curve_link(scores[:, 0], labels, found, known)
-        clean = link(scores)
-        pure = np.array([found.e0_levels_off, found.e1_levels_off])
-        ceiling = np.array([[0, found.e0_upper], [found.e1_upper, 0]], float)
+def fit_noise(
+    scores: np.ndarray, labels: np.ndarray, classes: int, known: Known, patterns: int | None = None
+) -> NoiseFit:
+    """Takes `standard_scores`. `patterns` counts the distinct rows of features behind them."""
+    signal = bool(has_signal(scores, labels))
+    link, transition = fit_link(scores, labels, known, signal=signal)
+    if signal:
+        noise = assess(link(scores), labels, transition, known, patterns)
     else:
-        link, transition, errors = fit_softmax_link(scores, labels, known)
-        clean = link(scores)
-        pure, ceiling = is_pure(clean), transition
-    if known.transition is not None:
-        transition, errors = known.transition, 0 * errors
-    errors = errors * known.possible_flips(classes)
-    lower, upper = (np.clip(transition + side * 2 * errors, 0, 1) for side in (-1, 1))
-    # Those errors vanish at rates near 0 and 1, where even the true labels would leave more doubt.
-    least, most = _wilson(transition, clean.sum(axis=0)[:, None])
-    lower = np.where(errors > 0, np.minimum(lower, least), lower)
-    upper = np.where(errors > 0, np.maximum(upper, most), upper)
-
-    status: Status = "ok"
-    if not has_signal(scores, labels, classes):
-        status = "no_signal"
-        if known.transition is None:
-            unbounded = Noise(identity, 0 * identity, 1.0 * known.possible_flips(classes), status)
-            return NoiseFit(link, transition, unbounded)
-    elif known.transition is None and known.prior is None and not pure.all():
-        status = "overlap"
-        lower[~pure] *= identity[~pure]
-        upper[~pure] = np.maximum(upper, np.maximum(ceiling, identity))[~pure]
-    return NoiseFit(link, transition, Noise(transition, lower, upper, status))
+        noise = unknown_noise(labels, classes, known)
+    return NoiseFit(link, transition, noise)
 
 
-def _wilson(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's interval, at two standard errors."""
-    centre = (rows * shares + 2) / (rows + 4)
-    reach = 2 * np.sqrt(rows * shares * (1 - shares) + 1) / (rows + 4)
-    return np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+def fit_link(
+    scores: np.ndarray, labels: np.ndarray, known: Known, *, signal: bool = True
+) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+    """A map from scores to the clean posterior, and the matrix of `estimate_transition`."""
+    transition, pair = known.transition, scores.shape[1] == 1
+    if not pair or (transition is None and known.prior is not None):
+        columns = np.hstack([-scores, scores]) if pair else scores
+        possible = known.possible_flips(columns.shape[1])
+        fit = fit_many(columns, labels, transition=transition, prior=known.prior, possible=possible)
+        transition = fit.transition
+        if not pair:
+            return SoftmaxLink(fit.link.slope, fit.link.bias, float(fit.link.bend)), transition
+    if transition is None:
+        transition = two_class_transition(scores[:, 0], labels, known.trusted)
+        if not signal and known.trusted is None:
+            flips = np.minimum(1 - np.diag(transition), _MOST_UNPROVEN_RATE)
+            transition = np.where(np.eye(2), 1 - flips[:, None], flips[:, None])
+    return fit_curve_link(scores[:, 0], labels, transition, known), transition
 
 
-def has_signal(scores: np.ndarray, labels: np.ndarray, classes: int) -> bool:
-    """Whether the scores agree with the labels more than under a random pairing of the two."""
-    if classes == 2:
-        scores = np.hstack([-scores, scores])
-    # Halfway to ranks, so that a few extreme scores cannot carry the test.
-    scores = scores / (scores.std() or 1.0) + pd.DataFrame(scores).rank(pct=True).to_numpy() * 3.5
-    scores, hot = scores - scores.mean(axis=0), np.eye(classes)[labels]
-    hot -= hot.mean(axis=0)
-    variance = ((scores.T @ scores) * (hot.T @ hot)).sum() / max(len(labels) - 1, 1)
-    needed = min(_SIGNAL_Z, 0.8 * np.sqrt(len(labels)))
-    return bool(variance > 1e-9 and (scores * hot).sum() > needed * np.sqrt(variance))
-
-
-def is_pure(clean: np.ndarray) -> np.ndarray:
-    """Whether each class has rows that are nearly certain to be its own; a heuristic."""
-    typical = np.maximum(clean.sum(axis=0) // 4, 1).astype(int)
-    ranked = -np.sort(-clean, axis=0)
-    means = np.array([ranked[:count, label].mean() for label, count in enumerate(typical)])
-    # A class of a few rows is never certain, and says nothing about overlap.
-    return (means >= _PURE) | (typical < 3)
+def contradicts_trust(scores: np.ndarray, labels: np.ndarray, classes: int, trusted: int) -> bool:
+    """Whether, left to themselves, the data show other classes carrying the trusted label."""
+    lower = fit_noise(scores, labels, classes, Known()).noise.lower
+    return bool(np.delete(lower[:, trusted], trusted).max() > _CONTRADICTING_RATE)

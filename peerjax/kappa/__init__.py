@@ -22,10 +22,15 @@ from peerjax.kappa._denoise import (
     recouple,
 )
 from peerjax.kappa._estimate import estimate_kappa, estimate_noise
+from peerjax.kappa._many import fit_many as fit_many
 from peerjax.kappa._results import Curve, KappaEstimate, NoiseEstimate, NoiseIntervals
 from peerjax.kappa._roc import Roc, clean_roc
 from peerjax.kappa._search import Search, search_kappa
 from peerjax.kappa._select import Selection, select_classifier
+from peerjax.kappa._transition import estimate_transition
+from peerjax.kappa._transition import has_signal as has_signal
+from peerjax.kappa._transition import standard_scores as standard_scores
+from peerjax.kappa._transition import two_class_transition as two_class_transition
 from peerjax.kappa._wilson import Z95 as Z95
 from peerjax.kappa._wilson import wilson_interval as wilson_interval
 
@@ -47,6 +52,7 @@ __all__ = [
     "denoised_weights",
     "estimate_kappa",
     "estimate_noise",
+    "estimate_transition",
     "families",
     "feasible_corners",
     "is_feasible",

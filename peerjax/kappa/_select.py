@@ -60,9 +60,9 @@ def select_classifier(
         e0: the chance that a true 0 is labelled 1.
         e1: the chance that a true 1 is labelled 0.
         criterion: what to minimise. `"neyman_pearson"` keeps the classifiers with `r0 ≤ level`,
-            or failing that takes the one with the least `r0`.
+            or failing that takes the one with the least `r0`. The risk of `"f1"` is `1 - F1`.
         level: for `"neyman_pearson"` only.
-        costs: of a false positive and of a false negative, for `"accuracy"` only.
+        costs: of a false positive and of a false negative, for `"cost"` and `"accuracy"`.
         vc_dimensions: `[M]`, if the classifiers were fitted on these same rows: the VC dimension
             of the class that each came from. Without it the predictions count as held out.
         delta: see `Selection.penalty`.
@@ -92,8 +92,12 @@ def select_classifier(
     high1 = r1 + ((1 - kappa0) * slack1 + kappa1 * slack0) / (1 - kappa0 - kappa1)
 
     def value(r0: Array, r1: Array) -> Array:
+        cost = costs[0] * (1 - prior) * r0 + costs[1] * prior * r1
+        errors, hits = (1 - prior) * xp.maximum(r0, 0) + prior * r1, prior * xp.maximum(1 - r1, 0)
         return {
-            "accuracy": costs[0] * (1 - prior) * r0 + costs[1] * prior * r1,
+            "accuracy": cost,
+            "cost": cost,
+            "f1": errors / (errors + 2 * hits),
             "balanced": (r0 + r1) / 2,
             "minmax": xp.maximum(r0, r1),
             "neyman_pearson": r1,

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from peerjax.kappa._wilson import wilson_interval
 
 # Large samples need little extrapolation, so a shape may gain at most `_REACH / k` in purity
-# beyond its outer k rows, where k is √n or the size of a larger tie at that end.
+# beyond its outer k rows, where k is √n, or half of a class too rare to fill that, or the size of
+# a larger tie at that end.
 _REACH = 10.0
 # At this many rows a tail's own share counts as much as the fit, whose overlap is taken to be
 # wrong by this fraction.
@@ -17,6 +18,9 @@ _LARGE_SAMPLE, _OVERLAP_ERROR = 50_000, 0.3
 _OUTER_SHARE, _IMPURITY = 0.25, 0.05
 # The counts compare the outermost tenth of a class with the next three tenths.
 _STRETCHES = (0.1, 0.4)
+# The shapes are too coarse to find the edge of a rare class, and take the rows beyond it for noise.
+# Below these class shares, the tail's own counts take over from a higher fit.
+_RARE = (0.02, 0.05)
 
 
 class Tail(NamedTuple):
@@ -33,12 +37,15 @@ class Tail(NamedTuple):
 
 def flip_rate(tail: Tail, rates: jax.Array, contrast: jax.Array, weights: jax.Array) -> jax.Array:
     """One estimate, from each shape's rate at this end, its `1 - e0 - e1` and its weight."""
-    edge = jnp.maximum(jnp.sqrt(tail.rows.sum()), tail.rows[(tail.rows > 0).argmax()])
+    class_rows = weights @ (tail.rows * tail.own_class).sum(axis=1)
+    outer = jnp.minimum(jnp.sqrt(tail.rows.sum()), class_rows / 2)
+    edge = jnp.maximum(outer, tail.rows[(tail.rows > 0).argmax()])
     unreached = jnp.maximum(_impurity(tail, edge) - _REACH / edge, 0)
     rate = (weights * (rates + contrast * unreached)).sum()
     other_class = (weights[:, None] * (1 - tail.own_class - unreached[:, None])).sum(axis=0)
     overlap = (weights * contrast).sum() * jnp.maximum(other_class, 0)
-    return _reconciled(_localized(rate, overlap, tail.wrong, tail.rows), tail.wrong, tail.rows)
+    rarity = jnp.interp(class_rows / tail.rows.sum(), jnp.array(_RARE), jnp.array([1.0, 0.0]))
+    return _reconciled(_localized(rate, overlap, tail.wrong, tail.rows), tail, outer, rarity)
 
 
 def level_chance(tail: Tail, contrast: jax.Array, weights: jax.Array) -> jax.Array:
@@ -71,13 +78,14 @@ def _localized(rate: jax.Array, overlap: jax.Array, wrong: jax.Array, rows: jax.
     return rate + (local - rate) * size[-1] / (size[-1] + _LARGE_SAMPLE)
 
 
-def _reconciled(rate: jax.Array, wrong: jax.Array, rows: jax.Array) -> jax.Array:
+def _reconciled(rate: jax.Array, tail: Tail, outer: jax.Array, rarity: jax.Array) -> jax.Array:
     """Keeps a fitted rate within the Wilson limits of the tails, which start at bin 0.
 
     This makes the estimate consistent whatever the true shape. The further the fit lies above
-    the tightest upper limit, the nearer the estimate moves to that tail's own share.
+    the tightest upper limit, the nearer the estimate moves to that tail's own share. Tails of under
+    `outer` rows set no lower limit.
     """
-    wrong, rows = jnp.cumsum(wrong), jnp.cumsum(rows)
+    wrong, rows = jnp.cumsum(tail.wrong), jnp.cumsum(tail.rows)
     # Small tails are many and erratic, so they need more standard errors to overrule the fit.
     z = jnp.sqrt(4 + 1.5 * jnp.log(rows[-1] / jnp.maximum(rows, 1)))
     share = wrong / jnp.maximum(rows, 1)
@@ -85,7 +93,8 @@ def _reconciled(rate: jax.Array, wrong: jax.Array, rows: jax.Array) -> jax.Array
     tightest = high.argmin()
     cap = high[tightest]
     rate = jnp.where(rate > cap, jnp.maximum(share[tightest], 2 * cap - rate), rate)
-    return jnp.maximum(rate, jnp.where(rows**2 >= rows[-1], low, 1).min())
+    rate -= rarity * jnp.maximum(rate - share[tightest], 0)
+    return jnp.maximum(rate, jnp.where(rows >= outer, low, 1).min())
 
 
 def _impurity(tail: Tail, count: jax.Array) -> jax.Array:

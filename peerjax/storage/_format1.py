@@ -4,6 +4,9 @@ import sys
 import types
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 _PARAMETERS = (
     "criterion level trusted_label transition_matrix prior estimators random_state verbose"
 )
@@ -49,9 +52,22 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
             fields[name] = _described(rest.pop(f"_{name}"))
         fields["column_names"] = rest.pop("_columns")
         fields["has_names"] = rest.pop("feature_names_in_", None) is not None
+        fields |= _newer_findings(fields)
         fitted = {"part": "Fitted", "fields": fields}
     extra = {name: value for name, value in rest.items() if name not in _DERIVED}
     return {"peerjax_format": 2, "parameters": parameters, "fitted": fitted, "extra": extra}
+
+
+def _newer_findings(fields: dict[str, Any]) -> dict[str, Any]:
+    """What format 2 adds, as far as it follows from what was stored."""
+    prior, classes, issues = fields["class_prior"], fields["classes"], fields["label_issues"]
+    matrices = (fields[f"transition_{part}"] for part in ("matrix", "upper", "lower"))
+    share = tuple(float(np.clip(prior @ (1 - np.diag(one)), 0, 1)) for one in matrices)
+    given = pd.Index(classes).get_indexer(issues["given_label"])
+    others = np.where(np.arange(len(classes)) == given[:, None], -1, fields["oof_proba"])
+    suggested = pd.Index(classes).get_indexer(issues["suggested_label"])
+    alternative = classes[np.where(suggested == given, others.argmax(axis=1), suggested)]
+    return {"wrong_share": share, "label_issues": issues.assign(alternative_label=alternative)}
 
 
 def _described(value: Any) -> Any:

@@ -8,6 +8,7 @@ to be upgraded. Removing a field or changing its meaning needs a new format and 
 from typing import Any
 
 from peerjax.inference import CurveLink, SoftmaxLink
+from peerjax.inference.checks import CheckedPosterior
 from peerjax.storage._feature_parts import FEATURE_PARTS
 from peerjax.storage._pool_parts import POOL_PARTS
 from peerjax.storage._record import FITTED_FIELDS, Fitted
@@ -15,7 +16,8 @@ from peerjax.storage._record import FITTED_FIELDS, Fitted
 PARTS: dict[str, tuple[type, str]] = {
     "Fitted": (Fitted, FITTED_FIELDS),
     "CurveLink": (CurveLink, "scores posterior"),
-    "SoftmaxLink": (SoftmaxLink, "matrix bias"),
+    "SoftmaxLink": (SoftmaxLink, "matrix bias bend"),
+    "CheckedPosterior": (CheckedPosterior, "refit assumed columns power"),
     **FEATURE_PARTS,
     **POOL_PARTS,
 }

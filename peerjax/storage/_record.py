@@ -1,17 +1,18 @@
 """The one record of a fit, which the estimator shows and the model file stores."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from peerjax.features import Encoder
-from peerjax.pool import Posterior
 
 FITTED_FIELDS = (
     "column_names has_names encoder posterior class_weights classes status transition_matrix "
-    "transition_lower transition_upper class_prior label_issues evaluation oof_proba pool_weights"
+    "transition_lower transition_upper class_prior label_issues evaluation oof_proba pool_weights "
+    "wrong_share basis near_copies similar_rows checks"
 )
 
 
@@ -28,7 +29,7 @@ class Fitted:
     column_names: list[str]
     has_names: bool
     encoder: Encoder
-    posterior: Posterior
+    posterior: Callable[[Any], np.ndarray]
     class_weights: np.ndarray
     classes: np.ndarray
     status: str
@@ -40,6 +41,11 @@ class Fitted:
     evaluation: pd.DataFrame
     oof_proba: np.ndarray
     pool_weights: dict[str, float]
+    wrong_share: tuple[float, float, float]
+    basis: str = "assumed"
+    near_copies: pd.DataFrame | None = None
+    similar_rows: pd.DataFrame | None = None
+    checks: dict[str, Any] | None = None
 
 
 class StoredModel(NamedTuple):

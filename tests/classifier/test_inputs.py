@@ -109,7 +109,7 @@ def test_constant_features_are_no_signal():
 @pytest.mark.parametrize(
     ("parameters", "arguments", "message"),
     [
-        ({"criterion": "f1"}, {}, "criterion must be"),
+        ({"criterion": "auc"}, {}, "criterion must be"),
         ({"level": 1.5}, {}, "level must"),
         ({"criterion": "neyman_pearson"}, {"y": np.arange(200) % 3}, "needs 2 classes"),
         ({"trusted_label": "yes"}, {}, r"labels are \[0, 1\]"),

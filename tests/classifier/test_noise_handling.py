@@ -26,7 +26,13 @@ def test_it_finds_the_rates_and_the_wrong_rows(fitted):
     assert (fitted.transition_lower_ <= FLIPS).all() and (fitted.transition_upper_ >= FLIPS).all()
     assert fitted.class_prior_ == approx([0.5, 0.5], abs=0.03)
     issues = fitted.label_issues_
-    assert list(issues) == ["given_label", "suggested_label", "p_wrong", "flagged"]
+    assert list(issues) == [
+        "given_label",
+        "suggested_label",
+        "p_wrong",
+        "flagged",
+        "alternative_label",
+    ]
     assert (issues.flagged != WRONG).sum() <= 2
     assert (issues.suggested_label != TRUTH).sum() <= 2
     assert fitted.score(separated(1), TRUTH) >= 0.98
