@@ -42,11 +42,11 @@ def _variant(
 ) -> dict[str, float]:
     """Without noise handling the pool is told that no label is wrong, so nothing is corrected."""
     rng, encoder = np.random.default_rng(seed), Encoder.fit(trial.features)
-    features, weights = encoder.transform(trial.features), np.ones(len(trial.noisy))
+    features, weights = encoder.encode(trial.features), np.ones(len(trial.noisy))
     _, sample = draw_sample(features, trial.noisy, weights, None, rng)
     known = Known() if noise_handling else Known(np.eye(sample.classes))
     model = Learner(Pool(sample, rng), known).learn(peer_members=peer_members)
-    return _score(trial, model, encoder.transform(trial.test_features))
+    return _score(trial, model, encoder.encode(trial.test_features))
 
 
 def _score(trial: Trial, model: Learned, test_features: np.ndarray) -> dict[str, float]:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from peerjax.features import as_frame
+from peerjax.features import as_frame, has_names
 from peerjax.storage import Fitted, StoredModel, from_state, to_state
 
 # The fields of the fitted record that the estimator shows, each with a final underscore.
@@ -24,8 +24,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
     """A classifier for noisy labels that needs no noise rates and no tuning.
 
     It cross-fits a pool of models, estimates the noise from their held-out scores, refits on
-    denoised labels and predicts the *true* class. Features may be an array or a DataFrame with
-    text, dates and missing values, and labels may be of any type.
+    denoised labels and predicts the *true* class. Features may be an array, texts, paths of images
+    or any common data frame, with dates and missing values. Labels may be of any type.
 
     Args:
         criterion: What `predict` optimises on the true labels: `"accuracy"`, `"balanced"` error,
@@ -40,6 +40,11 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         random_state: Seeds the folds and the models.
         verbose: Whether to show progress on standard error.
         costs: For `"cost"`, the costs of a false positive and of a false negative.
+        text_encoder: A pretrained model for free text, as a hub name or a folder. Without one, text
+            is read as n-grams.
+        image_encoder: The same for images, which need one; by default DINOv2.
+        text_columns: The columns of free text, if they are misdetected; `()` for none.
+        image_columns: The same for columns of paths to images.
 
     Attributes:
         classes_: The sorted labels.
@@ -60,6 +65,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         similar_rows_: By position, for the most doubtful rows, the nearest row with the `given`
             label and the nearest with the `alternative`.
         checks_: What the checked rows showed, or `None`.
+        columns_: Each column's `role`, whether it is `used`, and if not the `reason`.
         notes_: Sentences on the columns that were imputed or left out.
 
     >>> rng = np.random.default_rng(0)
@@ -83,6 +89,10 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
         verbose: bool = False,
         costs: tuple[float, float] | None = None,
+        text_encoder: Any = None,
+        image_encoder: Any = None,
+        text_columns: Any = None,
+        image_columns: Any = None,
     ) -> None:
         self.criterion = criterion
         self.level = level
@@ -93,6 +103,10 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.costs = costs
+        self.text_encoder = text_encoder
+        self.image_encoder = image_encoder
+        self.text_columns = text_columns
+        self.image_columns = image_columns
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, checked: Any = None
@@ -114,9 +128,9 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         """The posterior of the true class, `[N, K]`. Named columns are matched by name."""
         check_is_fitted(self, "classes_")
         frame = as_frame(X)
-        named = isinstance(X, pd.DataFrame) and (
+        named = has_names(X) and (
             hasattr(self, "feature_names_in_")
-            or set(self.column_names_) == set(map(str, X.columns))
+            or set(self.column_names_) == set(map(str, frame.columns))
         )
         if not named:
             if frame.shape[1] != self.n_features_in_:
@@ -125,7 +139,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             frame = frame.set_axis(self.column_names_, axis=1)
-        return self._fitted.posterior(self.encoder_.transform(frame))
+        return self._fitted.posterior(self.encoder_.encode(frame, self.verbose))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that is best under `criterion`, in the caller's own labels."""
@@ -183,6 +197,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
     def _show(self, fitted: Fitted) -> None:
         shown = {f"{name}_": getattr(fitted, name) for name in _SHOWN.split()}
         shown |= {"n_features_in_": len(fitted.column_names), "notes_": fitted.encoder.notes}
+        shown["columns_"] = fitted.encoder.describe(fitted.column_names)
         if fitted.has_names:
             shown["feature_names_in_"] = np.array(fitted.column_names, object)
         if len(fitted.classes) == 2:

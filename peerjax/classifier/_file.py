@@ -21,6 +21,12 @@ def save(model: PeerClassifier, path: str | os.PathLike[str]) -> None:
         raise ValueError(
             "A model with your own estimators cannot be saved without pickle; use joblib.dump."
         )
+    for encoder in (model.text_encoder, model.image_encoder):
+        if not isinstance(encoder, str | os.PathLike | None):
+            raise ValueError(
+                "A model with your own encoder object cannot be saved without pickle; use "
+                "joblib.dump, or name the encoder by its folder."
+            )
     stored = model._stored()
     if isinstance(model.random_state, np.random.RandomState):
         stored.parameters["random_state"] = None

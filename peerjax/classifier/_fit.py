@@ -55,8 +55,15 @@ def first_fit(
     known = _inputs.as_known(
         labels.classes, settings.transition_matrix, settings.prior, settings.trusted_label
     )
-    encoder = Encoder.fit(frame)
-    features = encoder.transform(frame)
+    encoder, features = Encoder.fit_encode(
+        frame,
+        text_encoder=settings.text_encoder,
+        image_encoder=settings.image_encoder,
+        text_columns=settings.text_columns,
+        image_columns=settings.image_columns,
+        verbose=settings.verbose,
+    )
+    weights = np.where(features.unreadable, 0, weights)
     copies = find_copies(features, labels.codes)
     rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies)
 
@@ -67,7 +74,7 @@ def first_fit(
             bar.set_description_str(f"Fitting {step}")
 
         pool = Pool(sample, rng, estimators, report)
-        learner = Learner(pool, known, count_patterns(features), report)
+        learner = Learner(pool, known, count_patterns(features.dense), report)
         learned, plain = learner.learn(), learner.learn_plain()
         clean, audited = _for_all_rows(learned, features, rows, learned.held_out, learned.for_audit)
 

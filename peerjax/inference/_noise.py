@@ -50,7 +50,7 @@ def fit_link(
         fit = fit_many(columns, labels, transition=transition, prior=known.prior, possible=possible)
         transition = fit.transition
         if not pair:
-            return SoftmaxLink(fit.link.slope, fit.link.bias, float(fit.link.bend)), transition
+            return SoftmaxLink(fit.matrix, fit.bias, float(fit.bend)), transition
     if transition is None:
         transition = two_class_transition(scores[:, 0], labels, known.trusted)
         if not signal and known.trusted is None:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 @dataclasses.dataclass(frozen=True)
 class SoftmaxLink:
-    """The link of `kappa.fit_many`. `matrix` is its slope, or in older models a `[K, K]` map."""
+    """The link of `kappa.fit_many`. `matrix` is `[K, K]`, or just a slope."""
 
     matrix: np.ndarray
     bias: np.ndarray

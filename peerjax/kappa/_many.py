@@ -1,6 +1,6 @@
 """The transition matrix of three or more classes, fitted together with a link by EM.
 
-The clean posterior is `softmax(slope·s + bend·√(1 + s²) + bias)` of the scores `s`, and the label
+The clean posterior is `softmax(s @ matrix + bend·√(1 + s²) + bias)` of scores `s`, and the label
 follows it through the matrix. The link learns from every row. The matrix learns mostly from the
 rows whose class is plain, since elsewhere a slightly wrong link would pass overlap off as noise.
 """
@@ -18,31 +18,37 @@ _STEPS, _FULL_STEPS = 40, 3
 _CELLS, _LEAST_ROWS = 100_000, 2000
 # A row counts towards the matrix by its largest clean probability to this power.
 _PLAINNESS = 4
-# Priors, for scores of variance 1: the slope's mean and spread, and the bend's and biases' spreads.
-_SLOPE, _SLOPE_SPREAD, _BEND_SPREAD, _BIAS_SPREAD = 2.5, 2.5, 0.5, 1.5
+# Priors for scores of variance 1: means and spreads of the weights of `_terms`, and of the biases.
+_MEANS, _SPREADS, _BIAS_SPREAD = np.array([2.5, 0, 0, 0]), np.array([2.5, 0.5, 3, 3]), 1.5
+# With more classes, mixing their scores would cost more than all the rest.
+_MOST_MIXED = 100
+# The most that a weight may change in a step, since the curvature vanishes where the link is sure.
+_MOST_STEP = 0.5
 # A bend beyond this share of the slope would come near to reversing the order of the scores.
 _MOST_BEND = 0.8
 # Every label stays possible for every class.
 _TINY = 1e-6
 
 
-class Link(NamedTuple):
-    """From standardised scores `[N, K]` to the clean posterior."""
-
-    slope: Array
-    bend: Array
-    bias: Array
-
-    def __call__(self, scores: Array) -> Array:
-        xp = namespace(self, scores)
-        logits = self.slope * scores + self.bend * xp.sqrt(1 + scores**2) + self.bias
-        odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
-
 class ManyFit(NamedTuple):
-    link: Link
+    """The link's `weights` and `bias`, and the transition matrix."""
+
+    weights: Array
+    bias: Array
     transition: Array
+
+    @property
+    def bend(self) -> Array:
+        return self.weights[1]
+
+    @property
+    def matrix(self) -> Array:
+        """What multiplies the scores: the slope alone, or a `[K, K]` mixture."""
+        if len(self.bias) > _MOST_MIXED:
+            return self.weights[0]
+        identity = np.eye(len(self.bias))
+        flips = self.transition * (1 - identity)
+        return self.weights[0] * identity + self.weights[2] * flips + self.weights[3] * flips.T
 
 
 def fit_many(
@@ -59,25 +65,28 @@ def fit_many(
     flips = (1 - identity) * (1 if possible is None else possible)
 
     def step(fit: ManyFit, scores: Array, labels: Array) -> ManyFit:
-        belief = fit.link(scores)
+        terms = _terms(scores, fit.transition)
+        logits = xp.tensordot(fit.weights, terms, 1) + fit.bias
+        odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
+        belief = odds / odds.sum(axis=1, keepdims=True)
         joint = belief * (fit.transition[:, labels].T + _TINY)
         posterior = joint / joint.sum(axis=1, keepdims=True)
-        link = _better_link(fit.link, scores, belief, posterior, prior)
+        fit = _better_link(fit, terms, belief, posterior, prior)
         if transition is not None:
-            return fit._replace(link=link)
+            return fit
         plain = belief.max(axis=1) ** _PLAINNESS
         members = belief * plain[:, None]
         # Scaled to Kish's effective size, so that the counts vary as real ones would.
         scale = members.sum(axis=0) / (plain @ members + _TINY)
         counts = _by_label(posterior * plain[:, None], labels, classes) * scale[:, None]
-        return ManyFit(link, _shrunk(counts, flips))
+        return fit._replace(transition=_shrunk(counts, flips))
 
     start = transition
     if start is None:
         # EM seldom finds noise that it did not start with, so it starts with the most.
         assigned = identity[scores.argmax(axis=1)]
         start = _shrunk(_by_label(assigned, labels, classes) + identity, flips)
-    fit = ManyFit(Link(xp.asarray(_SLOPE), xp.zeros(()), xp.zeros(classes)), start)
+    fit = ManyFit(xp.asarray(_MEANS[: len(_terms(scores[:1], start))]), xp.zeros(classes), start)
     few = np.random.default_rng(0).permutation(rows)[: max(_CELLS // classes, _LEAST_ROWS)]
     some_scores, some_labels = scores[few], labels[few]
     fit = _repeat(lambda fit: step(fit, some_scores, some_labels), fit, _STEPS, xp)
@@ -86,27 +95,35 @@ def fit_many(
     return fit
 
 
-def _better_link(
-    link: Link, scores: Array, belief: Array, posterior: Array, prior: Array | None
-) -> Link:
-    """One step towards the posterior: Newton's for slope and bend, scaling for the biases."""
-    xp = namespace(link, scores)
-    terms = xp.stack([scores, xp.sqrt(1 + scores**2)])
-    centred = (terms - (terms * belief).sum(axis=2, keepdims=True)).reshape(2, -1)
-    precision = 1 / xp.array([_SLOPE_SPREAD, _BEND_SPREAD]) ** 2
-    now = xp.stack([link.slope, link.bend])
-    gradient = centred @ posterior.ravel() - precision * (now - xp.array([_SLOPE, 0]))
-    curvature = (centred * belief.ravel()) @ centred.T + xp.diag(precision)
-    # Limited, since the curvature vanishes where the link is too sure.
-    slope, bend = now + xp.clip(xp.linalg.solve(curvature, gradient), -0.5, 0.5)
-    slope = xp.maximum(slope, 0.01)
+def _terms(scores: Array, transition: Array) -> Array:
+    """`[terms, N, K]`. The last two let the link undo what the flips did to the scores."""
+    xp, classes = namespace(scores, transition), len(transition)
+    terms = [scores, xp.sqrt(1 + scores**2)]
+    if classes <= _MOST_MIXED:
+        flips = transition * (1 - np.eye(classes))
+        terms += [scores @ flips, scores @ flips.T]
+    return xp.stack(terms)
 
-    wanted = posterior.sum(axis=0) if prior is None else prior * len(scores)
-    gradient = wanted - belief.sum(axis=0) - link.bias / _BIAS_SPREAD**2
+
+def _better_link(
+    fit: ManyFit, terms: Array, belief: Array, posterior: Array, prior: Array | None
+) -> ManyFit:
+    """One step of Newton's method towards the posterior, with the biases taken one by one."""
+    xp, count = namespace(fit, terms), len(terms)
+    centred = (terms - (terms * belief).sum(axis=2, keepdims=True)).reshape(count, -1)
+    precision = _SPREADS[:count] ** -2.0
+    gradient = centred @ posterior.ravel() - precision * (fit.weights - _MEANS[:count])
+    step = xp.linalg.solve((centred * belief.ravel()) @ centred.T + np.diag(precision), gradient)
+    weights = fit.weights + step / xp.maximum(xp.abs(step).max() / _MOST_STEP, 1)
+    slope = xp.maximum(weights[:1], _TINY)
+    bend = xp.clip(weights[1:2], -_MOST_BEND * slope, _MOST_BEND * slope)
+
+    wanted = posterior.sum(axis=0) if prior is None else prior * len(belief)
+    gradient = wanted - belief.sum(axis=0) - fit.bias / _BIAS_SPREAD**2
     # Twice the diagonal bounds the curvature, which keeps the biases from overshooting together.
     curvature = 2 * (belief * (1 - belief)).sum(axis=0) + 1 / _BIAS_SPREAD**2
-    bias = link.bias + xp.clip(gradient / curvature, -1, 1)
-    return Link(slope, xp.clip(bend, -_MOST_BEND * slope, _MOST_BEND * slope), bias)
+    bias = fit.bias + xp.clip(gradient / curvature, -1, 1)
+    return ManyFit(xp.concatenate([slope, bend, weights[2:]]), bias, fit.transition)
 
 
 def _shrunk(counts: Array, flips: Array) -> Array:
