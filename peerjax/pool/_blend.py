@@ -1,4 +1,8 @@
-"""Weighs the pool's members by their held-out scores, and joins them into one scorer."""
+"""Weighs the pool's members by their held-out scores, and joins them into one scorer.
+
+The gradients are written out, since compiling them for each table would take longer than the fit
+of the weights does. Tests compare them with JAX's.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,12 +13,22 @@ from scipy.special import log_softmax, softmax
 
 from peerjax.pool._sample import Sample
 from peerjax.pool._scorers import Blend, Scorer
+from peerjax.pool.limits import MANY_CLASSES
 
 # From weights and further parameters to a negative log-likelihood and its two gradients.
 _Misfit = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
+# A member with less weight is left out of the model, which then predicts faster.
 _SMALLEST_WEIGHT = 0.003
-_MAX_CELLS = 100_000
+_ITERATIONS = 80
+# So few weights are settled by this many scores, so long as they come from enough rows.
+_MAX_CELLS, _ENOUGH_ROWS = 100_000, 1000
+# Directions that the noise shrinks by more than this cannot be recovered, and are dropped.
+_LEAST_UNMIXED = 1e-2
+# No blend is taken to explain all the labels, and no label to be impossible.
+_LEAST_UNEXPLAINED, _LEAST_CHANCE = 1e-3, 1e-3
+# The slope from standardised scores to logits starts here, and its logarithm stays this near.
+_SLOPE, _SLOPE_RANGE = 2.0, (-5, 3)
 # Scores that vary less are rounding error, which can follow the labels.
 _LEAST_SPREAD = 1e-5
 
@@ -56,14 +70,17 @@ def stack(
     noise only scales. With more, they maximise the chance of the evidence, given its `likelihood`.
     It takes `pull` nats of evidence to move the weights one nat away from their prior.
     """
-    mixing = transition if sample.classes > 2 else np.ones((1, 1))
-    unmixing, identity = np.linalg.pinv(mixing, rcond=1e-2), np.eye(len(mixing))
-    maps = [unmixing if family.scores_noisy else identity for family in families]
+    # With two classes noise only scales a score. With very many, its matrix is too rough to undo.
+    unmixing = one = np.ones((), np.float32)
+    if 2 < sample.classes <= MANY_CLASSES:
+        unmixing = np.linalg.pinv(transition, rcond=_LEAST_UNMIXED).astype(np.float32)
+    maps = [unmixing if family.scores_noisy else one for family in families]
     scores = np.concatenate(
         [
-            family.scores @ matrix.astype(np.float32)
+            family.scores @ matrix if matrix.ndim else family.scores
             for family, matrix in zip(families, maps, strict=True)
-        ]
+        ],
+        dtype=np.float32,
     )
     scores[~np.isfinite(scores).all(axis=(1, 2))] = 0
     means = scores.mean(axis=1, dtype=float)
@@ -74,11 +91,12 @@ def stack(
     priors = {name: prior for family in families for name, prior in family.priors.items()}
     weights, coefficients = np.zeros((2, len(scores)))
     if alive.any():
-        scaled = scores[alive] / spreads[alive, None, None]
+        rows = _weighed_rows(sample)
+        scaled = scores[:, rows][alive] / spreads[alive, None, None]
         if sample.classes == 2:
             misfit, extra = _correlation_misfit(scaled, sample), 0
         else:
-            misfit, extra = _likelihood_misfit(scaled, sample, likelihood), 1 + sample.classes
+            misfit, extra = _likelihood_misfit(scaled, likelihood[rows]), 1 + sample.classes
         weights[alive] = _weigh(misfit, extra, np.log(list(priors.values()))[alive], pull)
         coefficients[alive] = weights[alive] / spreads[alive]
     blended = np.tensordot(coefficients.astype(np.float32), scores, 1).astype(float)
@@ -94,8 +112,29 @@ def stack(
     return Stack(blended / spread, dict(zip(priors, weights.tolist(), strict=True)), build)
 
 
+def _weighed_rows(sample: Sample) -> np.ndarray | slice:
+    if sample.classes == 2:
+        return slice(None)
+    enough = max(_MAX_CELLS // sample.classes, _ENOUGH_ROWS)
+    return sample.distinct[:: -(-len(sample.distinct) // enough)]
+
+
 def _weigh(misfit: _Misfit, extra: int, log_prior: np.ndarray, pull: float) -> np.ndarray:
     """Weights on the simplex that trade `misfit`, with its `extra` parameters, against a prior."""
+    start = np.concatenate([log_prior, np.zeros(extra)])
+    objective = _with_prior(misfit, log_prior, pull)
+    found = minimize(
+        objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}
+    )
+    weights = softmax(found.x[: len(log_prior)])
+    weights[weights < min(_SMALLEST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def _with_prior(
+    misfit: _Misfit, log_prior: np.ndarray, pull: float
+) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+    """Adds `pull` times the divergence from the prior. Takes the weights' logits, then the rest."""
     count = len(log_prior)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
@@ -105,11 +144,7 @@ def _weigh(misfit: _Misfit, extra: int, log_prior: np.ndarray, pull: float) -> n
         by_logit = weights * (by_weight - weights @ by_weight)
         return value + pull * weights @ departure, np.concatenate([by_logit, by_extra])
 
-    start = np.concatenate([log_prior, np.zeros(extra)])
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 80})
-    weights = softmax(found.x[:count])
-    weights[weights < min(_SMALLEST_WEIGHT, weights.max())] = 0
-    return weights / weights.sum()
+    return objective
 
 
 def _correlation_misfit(scores: np.ndarray, sample: Sample) -> _Misfit:
@@ -124,23 +159,22 @@ def _correlation_misfit(scores: np.ndarray, sample: Sample) -> _Misfit:
     def misfit(weights: np.ndarray, extra: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         variance = weights @ gram @ weights + 1e-9
         slope = max(weights @ reach, 0) / variance
-        unexplained = max(1 - slope**2 * variance, 0) + 1e-3
+        unexplained = max(1 - slope**2 * variance, 0) + _LEAST_UNEXPLAINED
         gradient = rows * slope * (slope * gram @ weights - reach) / unexplained
         return rows / 2 * np.log(unexplained), gradient, extra
 
     return misfit
 
 
-def _likelihood_misfit(scores: np.ndarray, sample: Sample, evidence: np.ndarray) -> _Misfit:
+def _likelihood_misfit(scores: np.ndarray, evidence: np.ndarray) -> _Misfit:
     """The noisy labels' negative log-likelihood; `extra` holds a log slope and the biases."""
-    rows = sample.distinct[:: -(-len(sample.distinct) * sample.classes // _MAX_CELLS)]
-    flat = scores[:, rows].reshape(len(scores), -1)
-    chances = evidence[rows] + 1e-3
+    flat = scores.reshape(len(scores), -1)
+    chances = evidence + _LEAST_CHANCE * min(1, MANY_CLASSES / evidence.shape[1])
     # Scaled so that each of these parameters has about the curvature of the weights.
-    unit = 2 / np.sqrt(len(rows))
+    unit = 2 / np.sqrt(len(evidence))
 
     def misfit(weights: np.ndarray, extra: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        slope, bias = 2 * np.exp(np.clip(unit * extra[0], -5, 3)), unit * extra[1:]
+        slope, bias = _SLOPE * np.exp(np.clip(unit * extra[0], *_SLOPE_RANGE)), unit * extra[1:]
         blend = (weights.astype(np.float32) @ flat).reshape(chances.shape)
         clean = softmax(slope * blend + bias, axis=1)
         likelihood = (clean * chances).sum(axis=1, keepdims=True)

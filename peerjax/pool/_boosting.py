@@ -18,9 +18,16 @@ from peerjax.pool._scorers import Forest
 
 # One member stops after each of these numbers of trees, with this prior weight.
 _STAGES = {15: 0.4, 30: 0.5, 60: 0.4}
-_RATES = (0.14, 0.25)  # For a few thousand rows, and for tens of thousands.
-_DEPTH, _DRAW = 4, 4000
+# The rate rises from the first to the second as the rows' logarithm does: more rows, surer steps.
+_RATES, _LOG_ROWS = (0.14, 0.25), (3.5, 4.5)
+_DEPTH, _DRAW, _LEAF_ROWS = 4, 4000, 8
+# A leaf's value is shrunk as if it held this many more rows with no residual.
 _LEAF_PENALTY = 30.0
+# A cut is sought in half of the columns, but in at most this multiple of their root, or this many.
+_TRIED_PER_ROOT, _MOST_TRIED = 2.5, 60
+# Cuts chosen on fewer rows follow the noise, and shallow trees cannot part more classes.
+_FEWEST_ROWS, _MOST_CLASSES = 600, 12
+_TRIAL_TREES = 8
 # Later trees mostly fit noise, which every column does equally well.
 _EARLY_TREES = 20
 
@@ -34,8 +41,15 @@ class _Boosted(NamedTuple):
 
 
 def is_worth_boosting(sample: Sample) -> bool:
-    """Cuts chosen on fewer rows follow the noise, and shallow trees cannot part many classes."""
-    return len(sample.labels) >= 600 and sample.classes <= 12
+    return len(sample.labels) >= _FEWEST_ROWS and sample.classes <= _MOST_CLASSES
+
+
+def try_boosting(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """One fold's held-out scores after a few trees, and NaN for the other rows."""
+    held, scores = sample.folds == sample.folds[0], np.full_like(sample.targets(), np.nan)
+    if not held.all():
+        scores[held] = _boost(sample, held, rng, [_TRIAL_TREES]).held_out[0]
+    return scores
 
 
 def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.ndarray]:
@@ -46,7 +60,7 @@ def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.n
     folds = [fold for fold in range(FOLDS) if 0 < np.mean(sample.folds == fold) < 1]
     seeds = rng.integers(2**31, size=len(folds)).tolist()
     models = Parallel(-1, require="sharedmem")(
-        delayed(_boost)(sample, sample.folds == fold, np.random.default_rng(seed))
+        delayed(_boost)(sample, sample.folds == fold, np.random.default_rng(seed), [*_STAGES])
         for fold, seed in zip(folds, seeds, strict=True)
     )
     scores = np.zeros((len(_STAGES), *sample.targets().shape), np.float32)
@@ -66,21 +80,23 @@ def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.n
     return Family(priors, scores, build, True), relevance
 
 
-def _boost(sample: Sample, held: np.ndarray, rng: np.random.Generator) -> _Boosted:
+def _boost(
+    sample: Sample, held: np.ndarray, rng: np.random.Generator, stops: list[int]
+) -> _Boosted:
     features = np.ascontiguousarray(sample.features, np.float32)
     train, weights, targets = np.flatnonzero(~held), sample.weights * ~held, sample.targets()
     targets -= np.average(targets, 0, weights)
     draw = min(_DRAW, -(-len(train) // 2))
-    rate = np.interp(np.log10(len(train)), [3.5, 4.5], _RATES)
+    rate = np.interp(np.log10(len(train)), _LOG_ROWS, _RATES)
     columns = features.shape[1]
-    tried = round(min(0.5 * columns + 0.5, 2.5 * np.sqrt(columns), 60))
+    tried = round(min(0.5 * columns + 0.5, _TRIED_PER_ROOT * np.sqrt(columns), _MOST_TRIED))
     trees, values, stages, fitted = [], [], [], np.zeros_like(targets)
     pointers = np.arange(len(held) + 1)
-    for count in range(1, max(_STAGES) + 1):
+    for count in range(1, max(stops) + 1):
         rows, residual = rng.choice(train, draw, replace=False), targets - fitted
         model = DecisionTreeRegressor(
             max_depth=_DEPTH,
-            min_samples_leaf=8,
+            min_samples_leaf=_LEAF_ROWS,
             max_features=tried,
             random_state=rng.integers(2**31),
         )
@@ -91,6 +107,6 @@ def _boost(sample: Sample, held: np.ndarray, rng: np.random.Generator) -> _Boost
         fitted += step[leaves]
         trees.append(tree)
         values.append(step)
-        if count in _STAGES:
+        if count in stops:
             stages.append(fitted[held])
     return _Boosted(trees, values, np.stack(stages))

@@ -16,13 +16,26 @@ from peerjax.pool._scorers import Networks
 _MEMBERS = ((True, 10.0), (True, 40.0), (False, 2.0), (False, 8.0))
 # Tables are padded to these row counts and to a power of two of columns, to share compiled code.
 _STEPS_BY_ROWS = {2**10: 200, 2**13: 400, 2**16: 1500, 2**18: 4000}
+_FEWEST_COLUMNS = 32
+# The prior weight of a member with peer loss, and of one with forward correction.
+_PEER_PRIOR, _CORRECTED_PRIOR = 0.4, 0.2
+# This much uniform noise keeps the transition matrix invertible and every label possible.
+_SOFTENING = 0.02
+# The sigmoid loss drives probabilities to 0 and 1; scaling the logits down keeps their order.
+_COOLING = 0.5
+# A network whose outputs vary less has collapsed to a constant.
+_LEAST_SPREAD = 1e-4
+# Hidden widths for two classes and for more, which also get twice the steps.
+_WIDTHS = (32, 32), (64, 64)
+# Adam's first rate, for a short run of at most so many rows and for a longer one.
+_RATES, _SHORT_ROWS = (0.02, 0.01), 2**13
 
 
 def fit_networks(sample: Sample, transition: np.ndarray, rng: np.random.Generator) -> list[Family]:
     """The peer-loss members and the others, given a first estimate of the noise."""
     rows, columns = len(sample.labels), sample.directions.shape[1]
     size = min(size for size in _STEPS_BY_ROWS if size >= rows)
-    features = np.zeros((size, max(32, 1 << (columns - 1).bit_length())), np.float32)
+    features = np.zeros((size, max(_FEWEST_COLUMNS, 1 << (columns - 1).bit_length())), np.float32)
     features[:rows, :columns] = sample.features @ sample.directions
     weights = sample.weights * (sample.folds != np.arange(FOLDS)[:, None])
     if np.count_nonzero(weights, axis=1).min() < 3:
@@ -31,8 +44,7 @@ def fit_networks(sample: Sample, transition: np.ndarray, rng: np.random.Generato
     data = train.Data(features, np.pad(sample.labels, padding), np.pad(weights, ((0, 0), padding)))
 
     is_peer, penalty = np.repeat(_MEMBERS, FOLDS, axis=0).T
-    # A little uniform noise keeps the matrix invertible and every label possible.
-    softened = 0.98 * transition + 0.02 / sample.classes
+    softened = (1 - _SOFTENING) * transition + _SOFTENING / sample.classes
     settings = train.Settings(
         l2=penalty / rows,
         split=np.arange(len(penalty)) % FOLDS,
@@ -45,8 +57,7 @@ def fit_networks(sample: Sample, transition: np.ndarray, rng: np.random.Generato
     layers = [result.variables["params"][f"Dense_{depth}"] for depth in range(3)]
     kernels, biases = ([layer[name] for layer in layers] for name in ("kernel", "bias"))
     kernels[0] = sample.directions @ kernels[0][:, :columns]
-    # The sigmoid loss drives probabilities to 0 and 1; halving the logits keeps their order.
-    cooling = np.where(is_peer, 0.5, 1).astype(np.float32)
+    cooling = np.where(is_peer, _COOLING, 1).astype(np.float32)
     kernels[-1], biases[-1] = kernels[-1] * cooling[:, None, None], biases[-1] * cooling[:, None]
     everything = Networks(kernels, biases, np.ones(len(penalty)), np.zeros(1))
     return [_family(everything, sample, peer) for peer in (True, False)]
@@ -61,7 +72,7 @@ def _family(networks: Networks, sample: Sample, peer: bool) -> Family:
     for place, run in enumerate(runs):
         output = _only(networks, np.array([run])).outputs(sample.features)[0]
         spread = np.sqrt(output.var(axis=0).mean())
-        if spread > 1e-4:  # neither collapsed to a constant nor diverged
+        if spread > _LEAST_SPREAD:  # False for NaN too, where it diverged.
             means[place], gains[place] = output.mean(axis=0), 1 / spread
             held = sample.folds == place % FOLDS
             scores[place // FOLDS, held] = (output[held] - means[place]) / spread
@@ -72,7 +83,8 @@ def _family(networks: Networks, sample: Sample, peer: bool) -> Family:
         return dataclasses.replace(used, gains=shares[shares != 0], offset=-shares @ means)
 
     kind = "peer-loss network" if peer else "corrected network"
-    priors = {f"{kind}, penalty {_MEMBERS[i][1]:g}": 0.4 if peer else 0.2 for i in members}
+    prior = _PEER_PRIOR if peer else _CORRECTED_PRIOR
+    priors = {f"{kind}, penalty {_MEMBERS[i][1]:g}": prior for i in members}
     return Family(priors, scores, build, False)
 
 
@@ -104,9 +116,10 @@ def _loss(
 def _config(classes: int, size: int) -> train.Config:
     steps = _STEPS_BY_ROWS[size] * (1 if classes == 2 else 2)
     return train.Config(
-        model=train.MLP((32, 32) if classes == 2 else (64, 64), classes),
+        model=train.MLP(_WIDTHS[classes > 2], classes),
         loss=_loss,
-        optimizer=optax.adam(optax.cosine_decay_schedule(0.02 if size <= 2**13 else 0.01, steps)),
+        optimizer=optax.adam(optax.cosine_decay_schedule(_RATES[size > _SHORT_ROWS], steps)),
         steps=steps,
         records=1,
+        check_collapse=False,
     )

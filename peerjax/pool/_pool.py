@@ -1,50 +1,24 @@
-"""Cross-fits every member on the noisy labels, and again on denoised ones."""
+"""Cross-fits the members on the noisy labels, and again on denoised ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from peerjax.inference import ClassNoise
 from peerjax.pool._blend import Family, Stack, stack
-from peerjax.pool._boosting import fit_boosting, is_worth_boosting
-from peerjax.pool._clusters import cluster_ridge
+from peerjax.pool._boosting import fit_boosting, is_worth_boosting, try_boosting
 from peerjax.pool._custom import fit_custom
-from peerjax.pool._forest import fit_forest
-from peerjax.pool._networks import fit_networks
-from peerjax.pool._ridge import kernel_ridge, linear_ridge
+from peerjax.pool._members import FOCUSED, FORESTS, SMOOTH, Member
+from peerjax.pool._ridge import kernel_ridge
 from peerjax.pool._sample import Sample
-
-
-class _Round(NamedTuple):
-    """Each family's amounts of smoothing with their prior weights, and the pull to that prior."""
-
-    ridges: tuple[dict[float, float], ...]  # linear, Laplace, Gaussian, coarse and fine clusters
-    forests: tuple[dict[float, float], ...]  # oblique, plain
-    pull: float
-
-
-# Noisy labels favour smooth members until the evidence says otherwise.
-_NOISY = _Round(
-    ridges=(
-        {1: 0.3, 10: 1, 100: 2},
-        {0.3: 0.1, 3: 1, 30: 3, 200: 2},
-        {0.3: 0.1, 3: 0.5, 30: 2},
-        {10: 2},
-        {10: 2},
-    ),
-    forests=({20: 0.7, 300: 2}, {5: 0.2, 80: 1}),
-    pull=3.0,
-)
-# Denoised labels need less smoothing. They echo the noisy ones, so the evidence counts for less.
-_DENOISED = _Round(
-    ridges=({1: 0.5, 30: 1}, {0.3: 1, 3: 1.5, 30: 1}, {0.3: 0.5, 2: 1, 10: 1}, {3: 1}, {3: 1}),
-    forests=({2: 1, 30: 1.5}, {2: 0.7, 30: 1}),
-    pull=8.0,
-)
-_FOCUSED: dict[float, float] = {0.3: 0.5, 3: 0.7}
+from peerjax.pool._trial import Bar, is_worth_trials
+from peerjax.pool.limits import MANY_CLASSES
 
 POOL_STEPS = 3
+# The nats of evidence that move the weights one nat from their prior. Denoised labels echo the
+# noisy ones, so there the evidence counts for less.
+_NOISY_PULL, _DENOISED_PULL = 3.0, 8.0
 
 
 class Pool:
@@ -63,57 +37,85 @@ class Pool:
     ) -> None:
         self.sample, self._rng, self._report = sample, rng, report
         report("kernel models")
-        self._ridges = [
-            linear_ridge(sample),
-            kernel_ridge(sample, 1, rng),
-            kernel_ridge(sample, 2, rng),
-            cluster_ridge(sample, "coarse clusters", sample.classes, rng),
-            cluster_ridge(sample, "fine clusters", 2 * sample.classes + 1, rng),
-        ]
+        self._members = self._prepared(SMOOTH)
+        self._regressors = self._regress(self._members, sample.targets(), noisy=True)
+
         report("trees")
-        self._regressors = self._regress(sample.targets(), _NOISY, noisy=True)
+        forests, boosts = self._prepared(FORESTS), is_worth_boosting(sample)
+        if forests and is_worth_trials(sample):
+            bar = Bar(self._regressors, sample)
+            forests = [
+                (member, trees) for member, trees in forests if bar.is_cleared_by(trees.trial())
+            ]
+            boosts = boosts and bar.is_cleared_by(try_boosting(sample, rng))
+        self._members += forests
+        self._regressors += self._regress(forests, sample.targets(), noisy=True)
         # These, like the networks, are not refitted.
         self._fixed = [
             fit_custom(model, f"{type(model).__name__} (estimators[{index}])", sample, rng)
             for index, model in enumerate(estimators)
         ]
         self._relevance = None
-        if is_worth_boosting(sample):
+        if boosts:
             boosted, self._relevance = fit_boosting(sample, rng)
             self._fixed.append(boosted)
+        # A trial of the networks would cost their compiling, so the trees' trials speak for them.
+        self._wants_networks = bool(forests or boosts)
         self._networks: list[Family] = []
 
     def ordinary(self) -> Stack:
         """The blend of the members that ignore noise, which takes every label as right."""
         identity = np.eye(self.sample.classes)
         certain = ClassNoise(identity).likelihood(self.sample.labels)
-        return stack(self._regressors + self._fixed, self.sample, identity, certain, _NOISY.pull)
+        return stack(self._regressors + self._fixed, self.sample, identity, certain, _NOISY_PULL)
 
     def add_networks(self, transition: np.ndarray, *, peer: bool = True) -> None:
-        """Trains the members that need a first estimate of the noise."""
+        """Trains the members that need a first estimate of the noise, if they could get weight."""
         self._report("networks")
-        self._networks = fit_networks(self.sample, transition, self._rng)[0 if peer else 1 :]
+        if self._wants_networks:
+            from peerjax.pool._networks import fit_networks  # Only these need Flax and optax.
+
+            self._networks = fit_networks(self.sample, transition, self._rng)[0 if peer else 1 :]
 
     def blend(self, transition: np.ndarray, likelihood: np.ndarray) -> Stack:
         """A score of the true class, in which no row's own label has a part."""
         members = self._regressors + self._networks + self._fixed
-        return stack(members, self.sample, transition, likelihood, _NOISY.pull)
+        return stack(members, self.sample, transition, likelihood, _NOISY_PULL)
 
     def refit(self, soft: np.ndarray, transition: np.ndarray, likelihood: np.ndarray) -> Stack:
         """The blend after refitting on `soft`, each row's posterior of its true class."""
         targets = self.sample.targets(soft)
-        refitted = self._regress(targets, _DENOISED, noisy=False)
+        refitted = self._regress(self._members, targets, noisy=False)
         # Relevance has seen every label, so it must stay out of the scores that measure the noise.
         if self._relevance is not None:
-            focused = kernel_ridge(self.sample, 2, self._rng, self._relevance)
-            refitted.append(focused.fit(targets, _FOCUSED, noisy=False))
+            name = "focused Gaussian kernel"
+            focused = kernel_ridge(name, self.sample, self._rng, power=2, relevance=self._relevance)
+            refitted.append(focused.fit(targets, FOCUSED, noisy=False))
         members = refitted + self._networks + self._fixed
-        return stack(members, self.sample, transition, likelihood, _DENOISED.pull)
+        return stack(members, self.sample, transition, likelihood, _DENOISED_PULL)
 
-    def _regress(self, targets: np.ndarray, plan: _Round, *, noisy: bool) -> list[Family]:
-        ridges = zip(self._ridges, plan.ridges, strict=True)
-        forests = zip((True, False), plan.forests, strict=True)
-        return [ridge.fit(targets, penalties, noisy=noisy) for ridge, penalties in ridges] + [
-            fit_forest(self.sample, targets, strengths, self._rng, oblique=oblique, noisy=noisy)
-            for oblique, strengths in forests
+    def smooth(self, targets: np.ndarray) -> list[Family]:
+        """The ridge members alone, refitted cheaply on `targets` with any number of columns."""
+        return [
+            ridge.fit(targets.astype(np.float32), member.checked, noisy=False)
+            for member, ridge in self._members
+            if member.checked
+        ]
+
+    def similarity(self, rows: np.ndarray) -> np.ndarray:
+        """`[all rows, rows]`: the ridge members' prior covariance, whose variances average 1."""
+        kin = [(member.kinship, ridge) for member, ridge in self._members if member.kinship]
+        total = sum(share for share, _ in kin)
+        return sum(share / total * ridge.similarity(rows) for share, ridge in kin)
+
+    def _prepared(self, members: Sequence[Member]) -> list[tuple[Member, Any]]:
+        suited = (member for member in members if member.smoothing(self.sample, noisy=True))
+        return [(member, member.prepare(member.name, self.sample, self._rng)) for member in suited]
+
+    def _regress(
+        self, members: Sequence[tuple[Member, Any]], targets: np.ndarray, *, noisy: bool
+    ) -> list[Family]:
+        return [
+            regressor.fit(targets, member.smoothing(self.sample, noisy=noisy), noisy=noisy)
+            for member, regressor in members
         ]

@@ -10,10 +10,20 @@ from sklearn.utils.extmath import randomized_svd
 from peerjax.inference import score_columns
 from peerjax.pool._scorers import split_features
 from peerjax.pool.copies import find_copies, join_groups
-from peerjax.pool.limits import MAX_POOL_ROWS, MIN_ROWS
+from peerjax.pool.limits import MANY_CLASSES, MAX_POOL_ROWS, MIN_ROWS
 
 FOLDS = 5
-_MAX_DIRECTIONS = 256
+# Linear members and networks see this many principal directions. Very many classes need more.
+_MAX_DIRECTIONS, _MAX_DIRECTIONS_FOR_MANY = 256, 1024
+_DIRECTION_ROWS = 20_000
+# Beyond this many columns, a randomised decomposition is quicker than the exact one.
+_EXACT_COLUMNS = 1024
+# `MAX_POOL_ROWS` is for at most this many classes and columns, and falls in proportion with more.
+_FULL_CLASSES, _FULL_COLUMNS = 10, 500
+# The classes alone never cut the rows to less than this share of it, or too few would be left each.
+_LEAST_SHARE = 0.125
+# In thinning a table, a group is kept or dropped whole unless it is over this share of the rows.
+_WHOLE_SHARE = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +71,7 @@ class Sample:
         distinct = np.append(distinct, firsts[~np.isin(labels[firsts], labels[distinct])])
         folds = deal(groups, labels, rng)
         weights = (weights / weights.mean()).astype(np.float32)
-        directions = _principal_directions(features[order[:20_000]], rng)
+        directions = _principal_directions(features[order[:_DIRECTION_ROWS]], classes, rng)
         return cls(features, labels, classes, weights, groups, folds, distinct, directions, sparse)
 
     def targets(self, probabilities: np.ndarray | None = None) -> np.ndarray:
@@ -78,11 +88,12 @@ def draw_sample(
     groups: np.ndarray | None,
     rng: np.random.Generator,
     copies: np.ndarray | None = None,
+    keep: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Sample]:
     """The numbers of the rows that the pool learns from, and those rows.
 
-    That is every row of positive weight or, from a very large table, randomly chosen groups.
-    `features` is an `Encoded` or an array, and `copies` is `find_copies` of it, if that is at hand.
+    That is every row of positive weight or, from a very large table, randomly chosen groups
+    and the rows `keep`. `features` is an `Encoded` or an array. `copies` is `find_copies` of it.
     """
     rows, classes = np.flatnonzero(weights), labels.max() + 1
     if len(np.unique(labels[rows])) < 2:
@@ -99,16 +110,17 @@ def draw_sample(
         np.bincount(groups).max(), len(groups) / 2
     ):
         together = groups  # Shared rows chain most groups together, so they are not mere copies.
-    most = min(
-        MAX_POOL_ROWS,
-        10 * MAX_POOL_ROWS // classes,
-        500 * MAX_POOL_ROWS // split_features(features)[0].shape[1],
-    )
+    by_columns = _FULL_COLUMNS / split_features(features)[0].shape[1]
+    most = int(MAX_POOL_ROWS * min(1, max(_FULL_CLASSES / classes, _LEAST_SHARE), by_columns))
     if len(rows) > most:
         turn = rng.random(together.max() + 1)[together]
         # Large groups are thinned instead, so that all of them stay represented.
-        turn = np.where(np.bincount(together)[together] > most / 100, rng.random(len(turn)), turn)
+        turn = np.where(
+            np.bincount(together)[together] > _WHOLE_SHARE * most, rng.random(len(turn)), turn
+        )
         turn[rows[np.unique(labels[rows], return_index=True)[1]]] = 0
+        if keep is not None:
+            turn[keep] = 0
         rows = np.sort(rows[np.argsort(turn[rows], kind="stable")[:most]])
     chosen = features if len(rows) == len(features) else features[rows]
     return rows, Sample.build(
@@ -116,14 +128,16 @@ def draw_sample(
     )
 
 
-def deal(groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def deal(
+    groups: np.ndarray, labels: np.ndarray, rng: np.random.Generator, folds: int = FOLDS
+) -> np.ndarray:
     """Deals whole groups to random folds that are about even in size and in classes."""
     sizes = np.bincount(groups)
     label = np.empty(len(sizes), int)
     label[groups] = labels
     order = np.lexsort((rng.random(len(sizes)), np.log2(sizes).astype(int), label))
     fold = np.empty(len(sizes), int)
-    fold[order] = (np.arange(len(sizes)) + rng.integers(FOLDS)) % FOLDS
+    fold[order] = (np.arange(len(sizes)) + rng.integers(folds)) % folds
     return fold[groups]
 
 
@@ -134,11 +148,14 @@ def _resampled(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(np.cumsum(weights), points)]
 
 
-def _principal_directions(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    centred = features - features.mean(axis=0)
-    if centred.shape[1] <= _MAX_DIRECTIONS:
-        vectors = np.linalg.eigh((centred.T @ centred).astype(float))[1][:, ::-1]
+def _principal_directions(
+    features: np.ndarray, classes: int, rng: np.random.Generator
+) -> np.ndarray:
+    centred, columns = features - features.mean(axis=0), features.shape[1]
+    count = _MAX_DIRECTIONS_FOR_MANY if classes > MANY_CLASSES else _MAX_DIRECTIONS
+    count = columns if columns <= count else min(count, len(centred))
+    if columns <= _EXACT_COLUMNS:
+        vectors = np.linalg.eigh((centred.T @ centred).astype(float))[1][:, ::-1][:, :count]
     else:
-        count = min(_MAX_DIRECTIONS, len(centred))
         vectors = randomized_svd(centred, count, n_iter=3, random_state=rng.integers(2**31))[2].T
     return np.ascontiguousarray(vectors, np.float32)

@@ -48,7 +48,9 @@ def test_flat_trees_predict_as_scikit_learn_s_do(oblique, monkeypatch):
 
     monkeypatch.setattr(_forest, "ExtraTreeRegressor", record)
     _, sample = draw_sample(FEATURES, LABELS, np.ones(120), None, RNG)
-    family = _forest.fit_forest(sample, sample.targets(), {0: 1}, RNG, oblique=oblique, noisy=True)
+    family = _forest.Trees("trees", sample, RNG, oblique=oblique).fit(
+        sample.targets(), {0: 1}, noisy=True
+    )
     forest, fresh = family.build(np.ones(1)), RNG.normal(size=(50, 3))
     inputs = np.hstack([fresh, fresh @ forest.directions])
     departures = [tree.predict(inputs) - tree.tree_.value[0, 0, 0] for tree in grown]
