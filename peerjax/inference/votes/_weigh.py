@@ -1,0 +1,225 @@
+"""From votes, and perhaps held-out beliefs, to a posterior for each item and rated annotators."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from peerjax.inference._evidence import posterior
+from peerjax.inference.votes import _calibrate, _copies, _ratings
+from peerjax.inference.votes._model import Crowd, fit_crowd, vote_log_likelihoods
+from peerjax.inference.votes._scores import PeerScores, peer_scores
+from peerjax.inference.votes._types import Shape, Votes, pad, padded
+
+# With one vote an item, annotators are learnt on the other folds, under each of these spreads.
+_FOLDS, _SPREADS = 5, (0.25, 0.5, 1.0)
+# They are told apart only if that predicts their votes better by this much in log-likelihood.
+_CLEARLY_BETTER = 3.0
+_FOLD_ROUNDS = 20
+
+
+class Verdict(NamedTuple):
+    """What the votes say. Arrays are by item down to `likelihood`, and then by annotator.
+
+    Attributes:
+        posterior: The chance of each true class.
+        likelihood: With a belief, `posterior` is proportional to their product.
+        flag: `"guesses"`, `"constant"`, `"inverts"`, `"copies"` or `""`.
+        twin: The other of a copying pair, or -1.
+        scored: How many of their votes had anything to be compared with.
+        alike: Whether nothing told the annotators apart, so that all got the crowd's matrix.
+    """
+
+    posterior: np.ndarray
+    likelihood: np.ndarray
+    confusion: np.ndarray
+    accuracy: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    peer_score: np.ndarray
+    flag: np.ndarray
+    twin: np.ndarray
+    scored: np.ndarray
+    alike: bool
+
+
+def consensus(votes: Votes, shape: Shape) -> np.ndarray:
+    """Each item's likeliest class under the votes alone."""
+    votes, _ = _without_copies(votes, shape)
+    return _fit_overlapping(votes, shape).posterior.argmax(axis=1)
+
+
+def weigh_votes(
+    votes: Votes,
+    shape: Shape,
+    *,
+    belief: np.ndarray | None = None,
+    transition: np.ndarray | None = None,
+    checked: np.ndarray | None = None,
+) -> Verdict:
+    """The whole method, on NumPy votes in which nobody answers an item twice.
+
+    Args:
+        belief: `[items, K]`, each item's class as predicted from its features without its votes.
+        transition: The matrix of a typical vote. Pass it, with `belief`, if too few items have a
+            second vote to identify it.
+        checked: `[items]`, the true class or -1. It teaches the matrices, and is left out of the
+            item's own posterior.
+    """
+    certain = np.ones((shape.items, shape.classes))
+    if checked is not None:
+        certain[checked >= 0] = np.eye(shape.classes)[checked[checked >= 0]]
+    counted, twin = _without_copies(votes, shape)
+    sizes = np.bincount(counted.item, counted.weight, shape.items)
+    alike, prior = False, belief
+    if belief is not None and transition is not None:
+        crowd, alike = _fit_anchored(counted, shape, belief, certain, transition)
+    else:
+        crowd = _fit_overlapping(counted, shape, certain, belief)
+        if belief is not None:
+            prior = _calibrate.recalibrate(belief, crowd.log_likelihood)
+    if prior is None:
+        prior = crowd.posterior[sizes > (sizes.max() > 1)].sum(axis=0, keepdims=True) + 1
+
+    log_joint = np.log(posterior(prior)) + crowd.log_likelihood
+    peers = sizes[votes.item] - counted.weight
+    some = np.flatnonzero(peers > 1)
+    some = some[:: max(-(-len(some) * shape.classes // _calibrate.MOST_CELLS), 1)]
+    own = np.log(crowd.confusion[votes.annotator[some], :, votes.label[some]] + 1e-6)
+    others = log_joint[votes.item[some]] - counted.weight[some, None] * own
+    found = _calibrate.discount(log_joint, sizes, _calibrate.correlation(others, own, peers[some]))
+    found = np.maximum(found, np.finfo(np.float32).tiny)
+
+    is_scored = (peers > 0) | (belief is not None) | (certain.min(axis=1) == 0)[votes.item]
+    right = posterior(found, certain)[votes.item, votes.label]
+    scored = np.bincount(votes.annotator[is_scored], minlength=shape.annotators)
+    accuracy, lower, upper = _ratings.accuracies(
+        votes.annotator[is_scored], right[is_scored], shape.annotators
+    )
+    if belief is None and np.count_nonzero(scored) == 2:
+        # All the disagreement between two may be the fault of either one.
+        lower, upper = lower**2, np.ones_like(upper)
+    with np.errstate(divide="ignore"):
+        scores, typical = _score(counted, shape, is_scored, log_joint + np.log(certain), crowd)
+    flag = _ratings.flags(scores, typical, scored)
+    flag[twin >= 0] = "copies"
+    likelihood = found if belief is None else posterior(found, 1 / posterior(belief))
+    rated = (accuracy, lower, upper, scores.score, flag, twin, scored)
+    return Verdict(found, likelihood, crowd.confusion, *rated, alike)
+
+
+def _fit(votes: Votes, shape: Shape, evidence: np.ndarray, teach: np.ndarray, **more: Any) -> Crowd:
+    """`fit_crowd` from and to NumPy, on padded arrays."""
+    full, room = padded(votes, shape)
+    evidence = pad(evidence.astype(np.float32), room.items, 1)
+    teach = pad(teach.astype(np.float32), room.items)
+    crowd = jax.device_get(fit_crowd(full, room, evidence=evidence, teach=teach, **more))
+    return crowd._replace(
+        posterior=crowd.posterior[: shape.items],
+        log_likelihood=crowd.log_likelihood[: shape.items],
+        confusion=crowd.confusion[: shape.annotators],
+    )
+
+
+def _fit_overlapping(
+    votes: Votes, shape: Shape, certain: np.ndarray | None = None, belief: np.ndarray | None = None
+) -> Crowd:
+    """Learns the annotators from their agreement.
+
+    A belief was fitted to these annotators' consensus and echoes its mistakes. So it teaches only
+    on items with under three votes, where the votes alone cannot say who is wrong.
+    """
+    evidence = np.ones((shape.items, shape.classes)) if certain is None else certain
+    sizes = np.bincount(votes.item, votes.weight, shape.items)
+    crowd = _fit(votes, shape, evidence, (sizes > 1) | (evidence.min(axis=1) == 0))
+    if belief is None or not (few := (sizes > 0) & (sizes < 3)).any():
+        return crowd
+    prior = _calibrate.recalibrate(belief, crowd.log_likelihood)
+    evidence = evidence * np.where(few[:, None], prior / prior.mean(axis=0), 1)
+    return _fit(votes, shape, evidence, np.ones(shape.items))
+
+
+def _fit_anchored(
+    votes: Votes, shape: Shape, belief: np.ndarray, certain: np.ndarray, transition: np.ndarray
+) -> tuple[Crowd, bool]:
+    """Learns only how annotators differ from `transition`, and says whether they seem alike.
+
+    Nothing here can outvote a label, so a free fit would drift with weak features. The pooled
+    matrix and the beliefs stay fixed, and differences must predict votes that were held out.
+    """
+    evidence = posterior(belief, certain)
+    folds = np.random.default_rng(0).permutation(shape.items) % _FOLDS
+    fit = functools.partial(
+        _fit, votes, shape, evidence, pooled=np.float32(transition), most_rounds=_FOLD_ROUNDS
+    )
+    pooled = np.zeros_like(evidence)
+    np.add.at(pooled, votes.item, votes.weight[:, None] * np.log(transition.T + 1e-6)[votes.label])
+    held_out = {0.0: pooled}
+    for spread in _SPREADS:
+        held_out[spread] = np.empty_like(pooled)
+        for inside in folds == np.arange(_FOLDS)[:, None]:
+            held_out[spread][inside] = fit(~inside, spread=spread).log_likelihood[inside]
+    fits = {key: logsumexp(value, axis=1, b=evidence).sum() for key, value in held_out.items()}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best] < fits[0] + _CLEARLY_BETTER:
+        confusion = np.tile(transition, (shape.annotators, 1, 1))
+        found = posterior(evidence, softmax(pooled, axis=1))
+        return Crowd(found, pooled, confusion, transition, 0), True
+    return fit(np.ones(shape.items), spread=best), False
+
+
+def _without_copies(votes: Votes, shape: Shape) -> tuple[Votes, np.ndarray]:
+    """The votes, with no weight on those that repeat a twin's; and each annotator's twin or -1."""
+    twin = np.full(shape.annotators, -1)
+    pairs = _copies.suspects(votes, shape)
+    if not len(pairs.twin):
+        return votes, twin
+    partner = _copies.partners(votes, shape, pairs)
+    crowd = _fit_overlapping(votes._replace(weight=votes.weight * (partner < 0)), shape)
+    real = _copies.is_copy(votes, pairs, partner, crowd.posterior, crowd.confusion)
+    twin[pairs.kept[real]], twin[pairs.twin[real]] = pairs.twin[real], pairs.kept[real]
+    repeats = (partner >= 0) & (votes.label == votes.label[partner])
+    repeats &= np.isin(votes.annotator, pairs.twin[real])
+    return votes._replace(weight=votes.weight * ~repeats), twin
+
+
+def _score(
+    votes: Votes, shape: Shape, is_scored: np.ndarray, log_joint: np.ndarray, crowd: Crowd
+) -> tuple[PeerScores, np.ndarray]:
+    full, room = padded(votes, shape)
+    arrays = (
+        pad(np.float32(values), size)
+        for values, size in (
+            (is_scored, len(full.item)),
+            (log_joint, room.items),
+            (crowd.confusion, room.annotators),
+            (crowd.pooled, room.classes),
+        )
+    )
+    found = jax.device_get(_score_against_others(full, room, *arrays))
+    return jax.tree.map(lambda values: values[: shape.annotators], found)
+
+
+@functools.partial(jax.jit, static_argnames="shape")
+def _score_against_others(
+    votes: Votes,
+    shape: Shape,
+    is_scored: jax.Array,
+    log_joint: jax.Array,
+    confusion: jax.Array,
+    pooled: jax.Array,
+) -> tuple[PeerScores, jax.Array]:
+    """Peer scores against the posterior without each vote, and what a typical vote would earn."""
+    own = votes.weight[:, None] * vote_log_likelihoods(votes, confusion)
+    references = jax.nn.softmax(log_joint[votes.item] - own)
+    scores = peer_scores(votes._replace(weight=is_scored), shape, references)
+    centred = references - scores.joint.sum(axis=1)[votes.annotator]
+    earned = jnp.where(is_scored > 0, ((references @ pooled) * centred).sum(axis=1), 0)
+    total, size = (
+        jax.ops.segment_sum(values, votes.annotator, shape.annotators)
+        for values in (earned, is_scored)
+    )
+    return scores, total / (size - 1)
