@@ -1,5 +1,5 @@
 from . import kappa, losses, noise, theory, train
-from .classifier import NoiseWarning, PeerClassifier, audit_labels, load, save
+from .classifier import NoiseWarning, PeerClassifier, aggregate, audit_labels, load, save
 from .kappa import clean_risks, estimate_kappa, estimate_noise, estimate_transition, recouple
 from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
 from .noise import flip_labels
@@ -8,6 +8,7 @@ from .train.runtime import configure
 __all__ = [
     "NoiseWarning",
     "PeerClassifier",
+    "aggregate",
     "audit_labels",
     "clean_risks",
     "configure",

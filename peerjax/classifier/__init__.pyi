@@ -1,7 +1,21 @@
+from ._aggregate import Consensus, aggregate
 from ._audit import audit_labels
 from ._cautions import NoiseWarning
 from ._estimator import PeerClassifier
 from ._file import load, save
 from ._learn import Learned, Learner
+from ._votes_table import foreign_column, vote_columns
 
-__all__ = ["Learned", "Learner", "NoiseWarning", "PeerClassifier", "audit_labels", "load", "save"]
+__all__ = [
+    "Consensus",
+    "Learned",
+    "Learner",
+    "NoiseWarning",
+    "PeerClassifier",
+    "aggregate",
+    "audit_labels",
+    "foreign_column",
+    "load",
+    "save",
+    "vote_columns",
+]

@@ -22,6 +22,7 @@ from peerjax.cli.guard import fail, guarded
 COMMANDS = {
     "fit": "Train on a table with noisy labels, estimate the noise and list the rows to recheck.",
     "predict": "Apply a saved model to a table.",
+    "aggregate": "Combine several annotators' votes into one label each, and rate the annotators.",
     "example": "Write a small table with noisy labels to try `fit` on.",
     "demo": "Watch peer loss beat ordinary training on noisy labels.",
     "kappa": "Estimate how much of one table is like another.",

@@ -4,16 +4,21 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 
+from peerjax.inference.votes._model import Crowd
+from peerjax.inference.votes._types import LEAST_CHANCE, Votes
+
 # The correlations between two votes on one item, given its class, that are tried.
 _CORRELATIONS = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 # A larger correlation must predict the votes better by this much in log-likelihood.
 _CLEARLY_BETTER = 2.0
+# The powers of the posterior between which the one that undoes overfitting is sought.
+_FLATTENINGS = (0.4, 0.55, 0.7, 0.85, 1.0)
 # A belief is never taken to rule a class out.
 _LEAST_BELIEF = 1e-4
 # The power of a belief lies in this range: from no weight to the most that was ever useful.
 _POWERS = (0, 3)
 # Rows × classes that these few parameters are fitted on.
-MOST_CELLS = 100_000
+_MOST_CELLS = 100_000
 
 
 def recalibrate(belief: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
@@ -22,7 +27,7 @@ def recalibrate(belief: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
     A score that knows nothing gets power 0, which leaves the class shares.
     """
     logits = np.log(belief + _LEAST_BELIEF)
-    some = slice(None, None, -(-belief.size // MOST_CELLS))
+    some = slice(None, None, -(-belief.size // _MOST_CELLS))
     scores, evidence = logits[some], log_softmax(log_likelihood[some], axis=1)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
@@ -39,22 +44,40 @@ def recalibrate(belief: np.ndarray, log_likelihood: np.ndarray) -> np.ndarray:
     return softmax(best[0] * logits + best[1:], axis=1)
 
 
-def correlation(others: np.ndarray, own: np.ndarray, peers: np.ndarray) -> float:
-    """The correlation under which an item's other votes best predict each vote.
+def calibrated(log_joint: np.ndarray, votes: Votes, crowd: Crowd) -> np.ndarray:
+    """The posterior, flattened for two sources of false confidence. No item's best class changes.
 
-    Hard items draw the same mistake from many, so `n` votes are worth fewer than `n` independent
-    ones. `others` is the log posterior without the vote, `own` its log-likelihood, both
-    `[votes, K]`, and `peers` counts the item's other votes.
+    Hard items draw the same mistake from many, so their votes are correlated. And each vote helped
+    to fit the matrix that it is judged by.
     """
-    fits = np.array(
-        [
-            np.log((discount(others, peers, value) * np.exp(own)).sum(axis=1)).sum()
-            for value in _CORRELATIONS
-        ]
-    )
-    return _CORRELATIONS[np.argmax(fits >= fits.max() - _CLEARLY_BETTER)]
+    items, classes = log_joint.shape
+    sizes = np.bincount(votes.item, votes.weight, items)
+    stride = -(-len(votes.item) * classes // _MOST_CELLS)
+    chosen = (sizes > 1) & (np.arange(items) % stride == 0)
+    if not chosen.any():
+        return softmax(log_joint, axis=1)
+    item, who, label = (part[chosen[votes.item] & (votes.weight > 0)] for part in votes[:3])
+
+    # Each vote's likelihood under its annotator's matrix as it would be without that vote.
+    fitted = crowd.confusion[who, :, label] + LEAST_CHANCE
+    own = crowd.posterior[item] / crowd.support[who]
+    fair = np.maximum(fitted - own, LEAST_CHANCE) / (1 - own)
+    left_out = log_joint.copy()
+    np.add.at(left_out, item, np.log(fair / fitted))
+
+    others, peers = left_out[item] - np.log(fair), sizes[item] - 1
+    predictions = (softmax(_discount(others, peers, one), axis=1) for one in _CORRELATIONS)
+    fits = np.array([np.log((one * fair).sum(axis=1)).sum() for one in predictions])
+    correlation = _CORRELATIONS[np.argmax(fits >= fits.max() - _CLEARLY_BETTER)]
+
+    logits = _discount(log_joint, sizes, correlation)
+    some = logits[chosen]
+    honest = softmax(_discount(left_out[chosen], sizes[chosen], correlation), axis=1)
+    target = honest[np.arange(len(some)), some.argmax(axis=1)].mean()
+    claims = np.array([softmax(power * some, axis=1).max(axis=1).mean() for power in _FLATTENINGS])
+    return softmax(np.interp(target, claims, _FLATTENINGS) * logits, axis=1)
 
 
-def discount(log_posterior: np.ndarray, votes: np.ndarray, correlation: float) -> np.ndarray:
-    """The posterior, flattened by the design effect of `votes` correlated votes. Ranks are kept."""
-    return softmax(log_posterior / (1 + correlation * np.maximum(votes - 1, 0))[:, None], axis=1)
+def _discount(logits: np.ndarray, votes: np.ndarray, correlation: float) -> np.ndarray:
+    """Divides by the design effect of that many correlated votes."""
+    return logits / (1 + correlation * np.maximum(votes - 1, 0))[:, None]

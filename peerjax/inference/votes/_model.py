@@ -15,18 +15,20 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax.inference.votes._types import Shape, Votes
+from peerjax.inference.votes._types import LEAST_CHANCE, Shape, Votes
 
 # Standard deviations of the priors: a guesser is two of them from the typical skill, and an
 # annotator who gives some answer twice as readily as others do is one from no lean.
 _SKILL_SPREAD, _LEAN_SPREAD = 0.5, 0.7
 # The expected matrix counts as K²/4 imagined votes in each row, but never as more than this.
 _MOST_IMAGINED = 50.0
+# A few votes can bend the consensus to fit whatever matrix they suggest. So an annotator with n
+# votes gets this many more imagined ones over n, shared among the rows.
+_NEWCOMER = 600.0
 # Longer Newton steps overshoot. The leans move together, so each takes half of its own step.
 _LONGEST_STEP, _LEAN_DAMPING = 0.5, 0.5
 # The fit has settled once an item's posterior moves by less than this in a round, on average.
 _SETTLED = 3e-4
-_LEAST_CHANCE = 1e-6
 
 
 class Crowd(NamedTuple):
@@ -36,6 +38,7 @@ class Crowd(NamedTuple):
         posterior: `[items, K]`, the chance of each true class.
         log_likelihood: `[items, K]`, of an item's votes given each true class.
         confusion: `[annotators, K, K]`. Rows are true classes.
+        support: `[annotators, K]`, the real and imagined votes behind each of those rows.
         pooled: `[K, K]`, the matrix of a typical vote.
         rounds: How many rounds the fit took.
     """
@@ -43,6 +46,7 @@ class Crowd(NamedTuple):
     posterior: jax.Array
     log_likelihood: jax.Array
     confusion: jax.Array
+    support: jax.Array
     pooled: jax.Array
     rounds: jax.Array
 
@@ -93,12 +97,14 @@ def fit_crowd(
         before = state.crowd.posterior
         counts = confusion_counts(votes, shape, lesson[:, None] * before[votes.item])
         typical = _pool(counts) if anchor is None else anchor
-        skill, lean, confusion = _shrink(counts, typical, state.skill, state.lean, spread)
+        skill, lean, counts = _shrink(counts, typical, state.skill, state.lean, spread)
+        support = counts.sum(axis=2)
+        confusion = counts / support[..., None]
         log_likelihood = _log_likelihood(votes, shape, confusion)
         log_shares = jnp.log(counted @ before + 1) if anchor is None else 0
         after = jax.nn.softmax(log_shares + known + log_likelihood)
         moved = counted @ jnp.abs(after - before).sum(axis=1) / counted.sum()
-        crowd = Crowd(after, log_likelihood, confusion, typical, state.crowd.rounds + 1)
+        crowd = Crowd(after, log_likelihood, confusion, support, typical, state.crowd.rounds + 1)
         return _State(crowd, skill, lean, moved)
 
     def unsettled(state: _State) -> jax.Array:
@@ -106,10 +112,10 @@ def fit_crowd(
 
     matrices = jnp.zeros((shape.annotators, classes, classes))
     if anchor is None:
-        start = jax.nn.softmax(known + jnp.log(tallies + _LEAST_CHANCE))
+        start = jax.nn.softmax(known + jnp.log(tallies + LEAST_CHANCE))
     else:
         start = jax.nn.softmax(known + _log_likelihood(votes, shape, matrices + anchor))
-    crowd = Crowd(start, 0 * start, matrices, matrices[0], jnp.array(0))
+    crowd = Crowd(start, 0 * start, matrices, matrices[:, 0], matrices[0], jnp.array(0))
     skill, lean = jnp.ones(shape.annotators), jnp.zeros((shape.annotators, classes))
     return jax.lax.while_loop(unsettled, step, _State(crowd, skill, lean, jnp.array(1.0))).crowd
 
@@ -124,7 +130,7 @@ def confusion_counts(votes: Votes, shape: Shape, values: jax.Array) -> jax.Array
 def vote_log_likelihoods(votes: Votes, confusion: jax.Array) -> jax.Array:
     """`[votes, K]`: the log of the column of its annotator's matrix that each vote picks."""
     classes = confusion.shape[-1]
-    columns = jnp.log(confusion + _LEAST_CHANCE).swapaxes(1, 2).reshape(-1, classes)
+    columns = jnp.log(confusion + LEAST_CHANCE).swapaxes(1, 2).reshape(-1, classes)
     return columns[votes.annotator * classes + votes.label]
 
 
@@ -143,9 +149,9 @@ def _pool(counts: jax.Array) -> jax.Array:
 def _shrink(
     counts: jax.Array, pooled: jax.Array, skill: jax.Array, lean: jax.Array, spread: ArrayLike
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """A Newton step for each annotator's skill and lean, then their matrix given both."""
+    """A Newton step for each annotator's skill and lean, then their counts with imagined votes."""
     classes, totals = len(pooled), counts.sum(axis=2, keepdims=True)
-    logits = jnp.log(pooled + _LEAST_CHANCE)
+    logits = jnp.log(pooled + LEAST_CHANCE)
 
     def expected(skill: jax.Array, lean: jax.Array) -> jax.Array:
         return jax.nn.softmax(skill[:, None, None] * logits + lean[:, None], where=pooled > 0)
@@ -165,5 +171,6 @@ def _shrink(
     change = _LEAN_DAMPING * newton(slope, curve, lean, _LEAN_SPREAD)
     lean += jnp.clip(change, -_LONGEST_STEP, _LONGEST_STEP)
 
-    imagined = min(classes**2 / 4, _MOST_IMAGINED) / jnp.square(spread)
-    return skill, lean, (counts + imagined * expected(skill, lean)) / (totals + imagined)
+    newcomer = _NEWCOMER / (classes * jnp.maximum(totals.sum(axis=1, keepdims=True), 1))
+    imagined = (min(classes**2 / 4, _MOST_IMAGINED) + newcomer) / jnp.square(spread)
+    return skill, lean, counts + imagined * expected(skill, lean)

@@ -35,7 +35,9 @@ def accuracies(
     )
     crowd = (hits.sum() + 0.5) / (size.sum() + 1)
     share = (hits + _FEWEST_IMAGINED * crowd) / (size + _FEWEST_IMAGINED)
-    trials = np.maximum(size - doubt / (share * (1 - share)), 0)
+    known = np.maximum(1 - doubt / (np.maximum(size, 1) * share * (1 - share)), 0)
+    # In a small panel the peers' own accuracies are as doubtful, and their errors do not cancel.
+    trials = size * known ** (1 + 2 / max(np.count_nonzero(size) - 1, 2))
     raw = hits / np.maximum(size, 1)
 
     # The variance between annotators, by the method of moments.

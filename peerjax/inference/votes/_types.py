@@ -6,6 +6,10 @@ import numpy as np
 
 # Annotators × classes². A fit holds about ten float32 arrays of this size.
 MAX_CELLS = 50_000_000
+# Votes × classes. A fit holds about four float32 arrays of this size.
+MAX_VOTE_CELLS = 200_000_000
+# No vote rules a class out entirely.
+LEAST_CHANCE = 1e-6
 # Sizes are rounded up, so that tables of nearly one size share their compiled code.
 _SMALLEST = {"votes": 4096, "items": 1024, "annotators": 16}
 # Above this size the padding would cost more than compiling again, so it is at most an eighth.

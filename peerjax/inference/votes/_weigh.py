@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from peerjax.inference._evidence import posterior
+from peerjax.inference import ClassNoise, posterior
 from peerjax.inference.votes import _calibrate, _copies, _ratings
 from peerjax.inference.votes._model import Crowd, fit_crowd, vote_log_likelihoods
 from peerjax.inference.votes._scores import PeerScores, peer_scores
-from peerjax.inference.votes._types import Shape, Votes, pad, padded
+from peerjax.inference.votes._types import LEAST_CHANCE, Shape, Votes, pad, padded
 
 # With one vote an item, annotators are learnt on the other folds, under each of these spreads.
 _FOLDS, _SPREADS = 5, (0.25, 0.5, 1.0)
@@ -86,11 +86,7 @@ def weigh_votes(
 
     log_joint = np.log(posterior(prior)) + crowd.log_likelihood
     peers = sizes[votes.item] - counted.weight
-    some = np.flatnonzero(peers > 1)
-    some = some[:: max(-(-len(some) * shape.classes // _calibrate.MOST_CELLS), 1)]
-    own = np.log(crowd.confusion[votes.annotator[some], :, votes.label[some]] + 1e-6)
-    others = log_joint[votes.item[some]] - counted.weight[some, None] * own
-    found = _calibrate.discount(log_joint, sizes, _calibrate.correlation(others, own, peers[some]))
+    found = _calibrate.calibrated(log_joint, counted, crowd)
     found = np.maximum(found, np.finfo(np.float32).tiny)
 
     is_scored = (peers > 0) | (belief is not None) | (certain.min(axis=1) == 0)[votes.item]
@@ -121,6 +117,7 @@ def _fit(votes: Votes, shape: Shape, evidence: np.ndarray, teach: np.ndarray, **
         posterior=crowd.posterior[: shape.items],
         log_likelihood=crowd.log_likelihood[: shape.items],
         confusion=crowd.confusion[: shape.annotators],
+        support=crowd.support[: shape.annotators],
     )
 
 
@@ -156,7 +153,8 @@ def _fit_anchored(
         _fit, votes, shape, evidence, pooled=np.float32(transition), most_rounds=_FOLD_ROUNDS
     )
     pooled = np.zeros_like(evidence)
-    np.add.at(pooled, votes.item, votes.weight[:, None] * np.log(transition.T + 1e-6)[votes.label])
+    each = np.log(ClassNoise(transition).likelihood(votes.label) + LEAST_CHANCE)
+    np.add.at(pooled, votes.item, votes.weight[:, None] * each)
     held_out = {0.0: pooled}
     for spread in _SPREADS:
         held_out[spread] = np.empty_like(pooled)
@@ -167,7 +165,8 @@ def _fit_anchored(
     if fits[best] < fits[0] + _CLEARLY_BETTER:
         confusion = np.tile(transition, (shape.annotators, 1, 1))
         found = posterior(evidence, softmax(pooled, axis=1))
-        return Crowd(found, pooled, confusion, transition, 0), True
+        support = np.full(confusion.shape[:2], np.inf)
+        return Crowd(found, pooled, confusion, support, transition, 0), True
     return fit(np.ones(shape.items), spread=best), False
 
 
@@ -178,8 +177,8 @@ def _without_copies(votes: Votes, shape: Shape) -> tuple[Votes, np.ndarray]:
     if not len(pairs.twin):
         return votes, twin
     partner = _copies.partners(votes, shape, pairs)
-    crowd = _fit_overlapping(votes._replace(weight=votes.weight * (partner < 0)), shape)
-    real = _copies.is_copy(votes, pairs, partner, crowd.posterior, crowd.confusion)
+    apart = _fit_overlapping(votes._replace(weight=votes.weight * (partner < 0)), shape)
+    real = _copies.is_copy(votes, pairs, partner, apart, _fit_overlapping(votes, shape))
     twin[pairs.kept[real]], twin[pairs.twin[real]] = pairs.twin[real], pairs.kept[real]
     repeats = (partner >= 0) & (votes.label == votes.label[partner])
     repeats &= np.isin(votes.annotator, pairs.twin[real])

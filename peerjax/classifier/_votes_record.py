@@ -1,0 +1,101 @@
+"""A verdict on the votes, as tables and sentences in the caller's own names."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peerjax.classifier._votes_table import Ballots
+from peerjax.inference.votes import Verdict
+from peerjax.tables import counted, listing
+
+# The votes identify the annotators once this share of the items, or this many, have a second vote.
+_OVERLAP_SHARE, _OVERLAP_ITEMS = 0.3, 1000
+# An item whose votes differ is disputed until its label is this likely.
+_SETTLED = 0.9
+# Beyond these digits a float32 score is rounding error, which would hide an exact 0.
+_DIGITS = 6
+
+
+def is_overlapping(ballots: Ballots) -> bool:
+    sizes = ballots.sizes
+    return bool((sizes > 1).sum() >= min(_OVERLAP_SHARE * (sizes > 0).sum(), _OVERLAP_ITEMS))
+
+
+def describe(
+    ballots: Ballots,
+    verdict: Verdict,
+    checked: np.ndarray,
+    wrong_share: tuple[float, float, float] | None = None,
+) -> dict[str, Any]:
+    """Plain arrays by item, a frame by annotator, and notes.
+
+    `wrong_share` is the estimate and range of the noise that the ratings rest on if few items have
+    a second vote. `checked` holds each item's true class, or -1.
+    """
+    item, _, label, _ = ballots.votes
+    sizes, (items, _, classes) = ballots.sizes, ballots.shape
+    tallies = np.bincount(item * classes + label, minlength=items * classes).reshape(items, -1)
+    best = np.where(checked >= 0, checked, verdict.posterior.argmax(axis=1))
+    backers = tallies[np.arange(items), best]
+    pairs = (sizes * (sizes - 1)).sum()
+    annotators = _annotators(ballots, verdict, checked)
+    if wrong_share is not None and not is_overlapping(ballots):
+        annotators = _widened(annotators, *wrong_share)
+    return {
+        "annotators": annotators,
+        "confusion": verdict.confusion,
+        "votes": sizes,
+        "agreement": backers / np.where(sizes > 0, sizes, np.nan),
+        "disputed": (backers < sizes) & (verdict.posterior.max(axis=1) < _SETTLED) & (checked < 0),
+        "pair_agreement": float((tallies * (tallies - 1)).sum() / pairs) if pairs else np.nan,
+        "notes": [*ballots.notes, *_notes(ballots, verdict)],
+    }
+
+
+def _annotators(ballots: Ballots, verdict: Verdict, checked: np.ndarray) -> pd.DataFrame:
+    item, who, label, _ = ballots.votes
+    names, rated = ballots.annotators, verdict.scored > 0
+    columns = {
+        "votes": np.bincount(who, minlength=len(names)),
+        "accuracy": verdict.accuracy,
+        "lower": np.where(rated, verdict.lower, 0),
+        "upper": np.where(rated, verdict.upper, 1),
+        "peer_score": verdict.peer_score.astype(float).round(_DIGITS) + 0.0,
+        "flag": verdict.flag,
+        "twin": np.where(verdict.twin >= 0, names.astype(str).to_numpy(object)[verdict.twin], ""),
+    }
+    if (checked >= 0).any():
+        for name, chosen in (("checked", checked[item] >= 0), ("right", checked[item] == label)):
+            columns[name] = np.bincount(who[chosen], minlength=len(names))
+    return pd.DataFrame(columns, names)
+
+
+def _widened(annotators: pd.DataFrame, share: float, least: float, most: float) -> pd.DataFrame:
+    """Adds the doubt about how noisy the labels are as a whole to each annotator's own."""
+    accuracy = annotators["accuracy"]
+    below = np.hypot(accuracy - annotators["lower"], most - share)
+    above = np.hypot(annotators["upper"] - accuracy, share - least)
+    return annotators.assign(lower=(accuracy - below).clip(0), upper=(accuracy + above).clip(0, 1))
+
+
+def _notes(ballots: Ballots, verdict: Verdict) -> list[str]:
+    names, notes = ballots.annotators, []
+    if len(names) == 1:
+        notes.append("There is a single annotator, so only the features can question a label.")
+    elif verdict.alike:
+        notes.append(
+            "Few items have a second vote, and the features do not tell the annotators apart, so "
+            "all are weighed alike."
+        )
+    if len(alone := names[verdict.scored == 0]):
+        notes.append(
+            f"Not rated, for sharing no item with anyone: {counted(len(alone), 'annotator')} "
+            f"({listing(alone, 3)}). They are taken to be as accurate as the rest."
+        )
+    if np.count_nonzero(verdict.scored) == 2 and is_overlapping(ballots):
+        notes.append(
+            "With two annotators, the votes cannot say which is wrong when they differ. Features, "
+            "checked items or a third annotator can."
+        )
+    return notes

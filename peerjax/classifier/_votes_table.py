@@ -1,0 +1,198 @@
+"""Reads a long or a wide table of votes into sparse codes."""
+
+import collections
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from peerjax.classifier._inputs import as_labels
+from peerjax.inference.limits import MAX_CLASSES
+from peerjax.inference.votes import MAX_CELLS, MAX_VOTE_CELLS, Shape, Votes
+from peerjax.tables import counted, listing, quote
+
+# What the columns of a long table may be called, in order of preference. crowd-kit and cleanlab
+# say task, and crowd-kit worker.
+_NAMES = {
+    "item": ("item", "task", "itemid", "taskid", "id"),
+    "annotator": ("annotator", "worker", "performer", "rater", "annotatorid", "workerid"),
+    "label": ("label", "vote", "answer"),
+}
+UNKNOWN = "(unknown)"
+
+
+class Ballots(NamedTuple):
+    """Votes in which nobody answers an item twice, and what their codes stand for."""
+
+    votes: Votes
+    items: pd.Index
+    annotators: pd.Index
+    classes: np.ndarray
+    notes: list[str]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(len(self.items), len(self.annotators), len(self.classes))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each item's number of votes."""
+        return np.bincount(self.votes.item, minlength=len(self.items))
+
+    def on(self, items: pd.Index) -> "Ballots":
+        """The votes on `items`, which are distinct, numbered in that order."""
+        item = items.get_indexer(self.items)[self.votes.item]
+        votes = Votes(*(part[item >= 0] for part in self.votes._replace(item=item)))
+        return self._replace(votes=votes, items=items)
+
+
+def vote_columns(names: Iterable[Any]) -> dict[str, Any]:
+    """The columns whose names say that they hold the `"item"`, `"annotator"` or `"label"`.
+
+    >>> vote_columns(["Task", "worker_id", "label", "seconds"])
+    {'item': 'Task', 'annotator': 'worker_id', 'label': 'label'}
+    """
+    keys = {"".join(filter(str.isalnum, str(name).casefold())): name for name in names}
+    found = {role: [keys[key] for key in known if key in keys] for role, known in _NAMES.items()}
+    return {role: columns[0] for role, columns in found.items() if columns}
+
+
+def is_long(table: pd.DataFrame) -> bool:
+    return "annotator" in vote_columns([*table.columns, *table.index.names])
+
+
+def read_long(table: pd.DataFrame, unit: Any = "item") -> Ballots:
+    """A row for each vote. `unit` is what messages call an item."""
+    if vote_columns(table.index.names).keys() - vote_columns(table.columns).keys():
+        table = table.reset_index()
+    _check_names(table)
+    columns = vote_columns(table.columns)
+    if lacking := [role for role in _NAMES if role not in columns]:
+        raise ValueError(
+            f"A long table of votes needs the columns item, annotator and label, but it has no "
+            f"{' or '.join(lacking)} among {listing(table.columns, 8)}; rename them."
+        )
+    item, items = _factorize(table[columns["item"]])
+    if (item < 0).any():
+        raise ValueError(
+            f"The {quote(columns['item'])} of row {table.index[item.argmin()]} is blank; say "
+            "which item was voted on, or drop such rows."
+        )
+    return gather(item, items.rename(unit), table[columns["annotator"]], table[columns["label"]])
+
+
+def read_wide(table: pd.DataFrame) -> Ballots:
+    """A column for each annotator and a row for each item. A gap is no vote."""
+    _check_names(table)
+    cells = [column.reset_index(drop=True).dropna() for _, column in table.items()]
+    answers = [{str(one).removesuffix(".0") for one in column.unique()} for column in cells]
+    if (odd := foreign_column(answers)) is not None:
+        raise ValueError(
+            f"Column {quote(table.columns[odd])} shares no answer with any other (it has "
+            f"{listing(cells[odd].unique(), 3)}), so it cannot hold an annotator's votes. Give a "
+            "column for each annotator and no other, or the columns item, annotator and label."
+        )
+    item = np.concatenate([column.index for column in cells])
+    who = np.repeat(table.columns.to_numpy(), list(map(len, cells)))
+    if len({column.dtype for column in cells if len(column)}) > 1:
+        cells = [column.astype(object) for column in cells]
+    labels = pd.concat([column for column in cells if len(column)] or cells)
+    return gather(item, table.index, pd.Series(who), labels)
+
+
+def gather(item: np.ndarray, items: pd.Index, annotators: pd.Series, labels: pd.Series) -> Ballots:
+    """From one entry per vote. A blank label is no vote, and a blank annotator is `UNKNOWN`."""
+    label, found = _factorize(labels)
+    if not len(found):
+        raise ValueError("There are no votes: every label is blank, or the table has no rows.")
+    classes, codes = _classes(found)
+    voted = label >= 0
+    item, label = item[voted], codes[label[voted]]
+    who, names = _factorize(annotators[voted])
+    notes = []
+    if (nameless := who < 0).any():
+        if (twice := pd.Series(item[nameless]).duplicated()).any():
+            raise ValueError(
+                f"Item {quote(items[item[nameless][twice.argmax()]])} has several votes with no "
+                "annotator; say who gave them."
+            )
+        who, names = np.where(nameless, len(names), who), pd.Index([*names, UNKNOWN])
+        notes.append(f"The annotator {UNKNOWN} stands for {counted(nameless.sum(), 'blank name')}.")
+    if len(names) * len(classes) ** 2 > MAX_CELLS:
+        raise ValueError(
+            f"{len(names):,} annotators and {len(classes)} classes are over the limit of "
+            f"{MAX_CELLS:,} for annotators × classes²; merge the rarest classes or annotators."
+        )
+    if len(item) * len(classes) > MAX_VOTE_CELLS:
+        raise ValueError(
+            f"{len(item):,} votes and {len(classes)} classes are over the limit of "
+            f"{MAX_VOTE_CELLS:,} for votes × classes; merge the rarest classes, or split the items."
+        )
+    votes = Votes(item, who, label, np.ones(len(item), np.float32))
+    return _without_repeats(Ballots(votes, items, names.rename("annotator"), classes, notes))
+
+
+def _without_repeats(ballots: Ballots) -> Ballots:
+    """Keeps an annotator's last vote on an item, since a second answer corrects the first."""
+    item, who, label, _ = ballots.votes
+    pairs = pd.Series(item.astype(np.int64) * len(ballots.annotators) + who)
+    if np.diff(np.sort(pairs)).all():
+        return ballots
+    earlier = pairs.duplicated(keep="last").to_numpy()
+    changed = label != pd.Series(label).groupby(pairs).transform("last").to_numpy()
+    notes = list(ballots.notes)
+    for chosen, what in (
+        (earlier & ~changed, "Counted once: {} that an annotator repeated"),
+        (changed, "Left out {} in conflict with the same annotator's last vote on the item"),
+    ):
+        if chosen.any():
+            name, place = ballots.annotators[who[chosen][0]], ballots.items[item[chosen][0]]
+            start = what.format(counted(chosen.sum(), "vote"))
+            unit = ballots.items.name or "item"
+            notes.append(f"{start}, such as {quote(name)} on {unit} {quote(place)}.")
+    votes = Votes(*(part[~earlier] for part in ballots.votes))
+    used, label = np.unique(votes.label, return_inverse=True)
+    if len(used) > 1:  # A label that only corrected votes gave is no class.
+        ballots, votes = (
+            ballots._replace(classes=ballots.classes[used]),
+            votes._replace(label=label),
+        )
+    return ballots._replace(votes=votes, notes=notes)
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Codes in order of appearance, with -1 for a missing value or blank text."""
+    codes, found = pd.factorize(column)
+    found = pd.Index(np.asarray(found), tupleize_cols=False).infer_objects()
+    if found.dtype.kind != "O" or not (blank := found.astype(str).str.strip() == "").any():
+        return codes, found
+    return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], found[~blank]
+
+
+def _classes(found: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and the class of each distinct label."""
+    if found.dtype.kind == "f" and len(found) <= MAX_CLASSES and np.isfinite(found).all():
+        if (found != np.round(found)).any():
+            return np.unique(found, return_inverse=True)
+        found = found.astype(int)  # Gaps turn a column of integers into floats.
+    return as_labels(found.to_numpy(), found)
+
+
+def _check_names(table: pd.DataFrame) -> None:
+    if not table.shape[1]:
+        raise ValueError("There are no votes: the table has no column of labels.")
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"The votes have two columns named {quote(name)}; rename or drop one.")
+
+
+def foreign_column(answers: list[set[Any]]) -> int | None:
+    """A column that shares none of its several answers with another: an id or a text, say.
+
+    >>> foreign_column([{"p1", "p2", "p3"}, {"cat", "dog"}, {"dog"}])
+    0
+    """
+    users = collections.Counter(answer for found in answers for answer in found)
+    sizes = [len(found) * all(users[answer] == 1 for answer in found) for found in answers]
+    return int(np.argmax(sizes)) if len(answers) > 1 and max(sizes) > 2 else None

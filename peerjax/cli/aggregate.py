@@ -1,0 +1,43 @@
+"""`peerjax aggregate`: from several annotators' votes to one label each, and their ratings."""
+
+from absl import flags
+
+from peerjax.cli._reading import define_feature_flags, define_reading_flags
+
+USAGE = "peerjax aggregate VOTES [--features=TABLE] [--out=DIR]"
+EXAMPLE = "peerjax aggregate votes.csv --id=photo --label=ann,bob,cy"
+ARGUMENTS = ("VOTES",)
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "label", [], "Column with the votes, or A,B,C for each annotator's own.", flag_values=values
+    )
+    flags.DEFINE_string("annotator", None, "Column that says who voted; detected too.", values)
+    flags.DEFINE_string("id", None, "Column that names the items; detected too.", values)
+    flags.DEFINE_string("features", None, "Table of the items' features, with their ids.", values)
+    flags.DEFINE_string("checked", None, "Table of some items' ids and checked_label.", values)
+    flags.DEFINE_list("ignore", [], "Columns to leave out: of --features, if it is given.", values)
+    flags.DEFINE_list("missing_label", [], "Labels that mean no vote: NA,skip,...", values)
+    flags.DEFINE_string("out", "consensus", "Folder for the results.", values)
+    flags.DEFINE_bool("overwrite", False, "Replace earlier results.", values)
+    define_feature_flags(values)
+    define_reading_flags(values)
+
+
+def check_flags(values: flags.FlagValues, path: str) -> None:
+    for flag in ("free_text", "text_encoder", "image", "image_encoder"):
+        if values[flag].present and not values.features:
+            raise flags.Error(f"--{flag} describes the table of --features, and there is none")
+    if values.annotator and len(label_columns(values)) > 1:
+        raise flags.Error("with --annotator, --label names the one column that holds the votes")
+
+
+def label_columns(values: flags.FlagValues) -> list[str]:
+    return [name.strip() for names in values.label for name in names.split(",")]
+
+
+def run(values: flags.FlagValues, path: str) -> None:
+    from peerjax.cli._aggregating import aggregate_file
+
+    aggregate_file(values, path, label_columns(values))

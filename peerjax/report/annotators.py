@@ -1,0 +1,107 @@
+"""The annotators, their agreement and the disputed items, for the terminal and the report."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from peerjax.report import wording
+from peerjax.report._jinja import environment
+from peerjax.tables import counted, listing, quote
+
+Crowd = dict[str, Any]
+_LISTED, _FOLDED = 10, 200
+# What one annotator, and several, with each flag seem to do.
+_HABITS = {
+    "guesses": ("seems to guess", "seem to guess"),
+    "constant": ("gives one answer to nearly everything", "give one answer to nearly everything"),
+    "inverts": ("contradicts the others on purpose or by a mix-up", "contradict the others"),
+}
+SHARED_MISTAKES = (
+    "Mistakes that all annotators share stay invisible without checks, so confidence and accuracy "
+    "may be too high."
+)
+
+
+def section(
+    annotators: pd.DataFrame,
+    pair_agreement: float,
+    items: pd.DataFrame,
+    votes: pd.DataFrame,
+    *,
+    id_name: str,
+    notes: Sequence[str] = (),
+) -> Crowd:
+    """What `annotators.html` shows, as its variable `crowd`.
+
+    Args:
+        items: `label`, `confidence` and `disputed` by item, and `name` if the index is not the
+            item's name.
+        votes: `item`, `annotator` and `label`, with labels spelt as in `items`.
+    """
+    disputed = items[items["disputed"]].sort_values("confidence", kind="stable")
+    shown = disputed.head(_FOLDED)
+    cast = votes[votes["item"].isin(shown.index)].dropna(subset="label")
+    cast = cast.drop_duplicates(["item", "annotator"], keep="last")
+    tallies = cast.groupby("item")["label"].agg(lambda one: collections.Counter(one).most_common())
+    rows = [
+        {"name": row.get("name", item), "tally": tallies[item], **row[["label", "confidence"]]}
+        for item, row in shown.iterrows()
+    ]
+    ranked = annotators.assign(fine=annotators["flag"] == "").sort_values(["fine", "accuracy"])
+    people = ranked.head(_FOLDED).rename_axis("name").reset_index().to_dict("records")
+    return {
+        "items": len(items),
+        "votes": int(annotators["votes"].sum()),
+        "annotators": len(annotators),
+        "pair_agreement": None if math.isnan(pair_agreement) else pair_agreement,
+        "disputed": len(disputed),
+        "findings": _findings(annotators),
+        "people": (people[:_LISTED], people[_LISTED:]),
+        "rows": (rows[:_LISTED], rows[_LISTED:]),
+        "id_name": id_name,
+        "notes": list(notes),
+        "caution": SHARED_MISTAKES,
+        "headline": _headline(annotators, pair_agreement, len(items)),
+    }
+
+
+def sentences(crowd: Crowd) -> list[str]:
+    """The section in brief, for the terminal."""
+    disputed = f"Disputed: {crowd['disputed']:,} of {counted(crowd['items'], 'item')}."
+    lines = [crowd["headline"], *(f"  {finding}" for finding in crowd["findings"])]
+    return [*lines, *[disputed] * (crowd["pair_agreement"] is not None), SHARED_MISTAKES]
+
+
+def render(crowd: Crowd, file: str) -> str:
+    """The section as a page of its own."""
+    return environment().get_template("annotators_page.html").render(crowd=crowd, file=file)
+
+
+def _headline(annotators: pd.DataFrame, pair_agreement: float, items: int) -> str:
+    start = (
+        f"{counted(len(annotators), 'annotator')} gave {counted(annotators['votes'].sum(), 'vote')}"
+        f" on {counted(items, 'item')}."
+    )
+    if math.isnan(pair_agreement):
+        return f"{start} No item has a second vote, so they are judged by the features alone."
+    return f"{start} Two votes on one item agree {wording.percent(pair_agreement)} of the time."
+
+
+def _findings(annotators: pd.DataFrame) -> list[str]:
+    """A sentence for each habit, with the busiest annotators first."""
+    busiest = annotators.sort_values("votes", ascending=False, kind="stable")
+    found = []
+    for flag, habit in _HABITS.items():
+        if len(names := busiest.index[busiest["flag"] == flag]):
+            found.append(f"{listing(names)} {habit[len(names) > 1]}.")
+    twins = busiest["twin"][busiest["flag"] == "copies"]
+    pairs = list(dict.fromkeys(tuple(sorted([str(name), twin])) for name, twin in twins.items()))
+    found += [
+        f"{quote(one)} and {quote(other)} agree too often to be independent, so their shared "
+        "votes count once."
+        for one, other in pairs[:_LISTED]
+    ]
+    return found + [f"So do {counted(len(pairs) - _LISTED, 'more pair')}."] * (len(pairs) > _LISTED)
