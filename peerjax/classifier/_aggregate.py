@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from peerjax.classifier._cautions import NoiseWarning, caution
 from peerjax.classifier._estimator import PeerClassifier
-from peerjax.classifier._votes import check_items, provisional_labels
+from peerjax.classifier._votes import by_item, check_items
 from peerjax.classifier._votes_record import describe, is_overlapping
 from peerjax.classifier._votes_table import Ballots, is_long, read_long, read_wide, vote_columns
 from peerjax.features import as_frame, has_names
@@ -153,7 +153,7 @@ def _believe(
     extra = frame.index.difference(ballots.items, sort=False)
     ballots = ballots.on(ballots.items.append(extra).rename(ballots.items.name))
     places, classes = ballots.items.get_indexer(frame.index), len(ballots.classes)
-    codes = provisional_labels(ballots)
+    codes = by_item(ballots).labels.codes
     fitted = PeerClassifier() if model is None else clone(model)
     with warnings.catch_warnings():
         if is_overlapping(ballots):

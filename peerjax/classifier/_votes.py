@@ -5,19 +5,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
+from peerjax.classifier._cautions import caution, warn_of_status
 from peerjax.classifier._inputs import as_labels
 from peerjax.classifier._votes_record import describe, is_overlapping
 from peerjax.classifier._votes_table import Ballots, gather, is_long, read_long, read_wide
 from peerjax.features import as_frame, has_names
-from peerjax.inference.votes import consensus, weigh_votes
+from peerjax.inference import Known, Labels, Noise
+from peerjax.inference.checks import Checks
+from peerjax.inference.votes import Verdict, noise_of, weigh_votes
 from peerjax.tables import counted, listing
 
 
 class Weighed(NamedTuple):
-    """`likelihood` is `[rows, K]`, and `record` is what a fitted model keeps of its votes."""
+    """The votes' last word on a fit.
 
-    likelihood: np.ndarray
+    Attributes:
+        likelihood: `[N, K]`, or `None` if the votes add nothing to the rows' own labels.
+        noise: The noise in the provisional labels.
+        record: What a fitted model keeps of its votes.
+    """
+
+    likelihood: np.ndarray | None
+    noise: Noise
     record: dict[str, Any]
 
 
@@ -27,54 +39,84 @@ class GivenVotes:
 
     Attributes:
         item: Each row's item. Rows share one only if each of them is a single vote.
-        codes: The label that the pool learns from: the row's own, or its votes' consensus.
+        labels: What the pool first learns from: each row's own label, or its votes' consensus.
+        alone: Each item's posterior from its votes alone, if enough items have a second vote.
     """
 
     ballots: Ballots
     item: np.ndarray
-    codes: np.ndarray
+    labels: Labels
+    alone: np.ndarray | None
 
-    @property
-    def classes(self) -> np.ndarray:
-        return self.ballots.classes
+    def grouped(self, groups: np.ndarray | None) -> np.ndarray | None:
+        """Codes that hold both the rows of one of `groups` and those of one item together."""
+        if len(self.item) == len(self.ballots.items):
+            return groups
+        if groups is None:
+            return self.item
+        links = sparse.csr_array((np.ones(len(groups)), (self.item, groups)))
+        return connected_components(links @ links.T)[1][self.item]
 
-    @property
-    def groups(self) -> np.ndarray | None:
-        """The rows that must be held out together, if there are any."""
-        return None if len(self.item) == len(self.ballots.items) else self.item
+    def known(self, known: Known) -> Known:
+        """Adds the noise in `labels`, which second opinions identify even where classes overlap."""
+        if self.alone is None or known.transition is not None or known.trusted is not None:
+            return known
+        return known._replace(transition=self._noise(self.alone).transition)
 
-    @property
-    def overlapping(self) -> bool:
-        """Whether the votes identify the annotators without any help from the features."""
-        return is_overlapping(self.ballots)
+    def likelihood(
+        self, rows: np.ndarray, belief: np.ndarray, transition: np.ndarray
+    ) -> np.ndarray:
+        """The likelihood of the votes on `rows`, given their held-out `belief`."""
+        return self._weigh(rows, belief, transition).likelihood[self.item[rows]]
 
-    def weigh(
+    def weigh(self, belief: np.ndarray, noise: Noise, checks: Checks | None) -> Weighed:
+        """From every row's held-out `belief`, and the noise as estimated without annotators.
+
+        Checks reach only the record. They are scored against the likelihood, which must not have
+        seen them.
+        """
+        rows, truths = np.arange(len(belief)), np.full(len(self.ballots.items), -1)
+        verdict = rated = self._weigh(rows, belief, noise.transition)
+        if checks is not None:
+            # A class that only the checks have is one that no vote can be compared with.
+            voted = pd.Index(checks.columns).get_indexer(checks.truth)
+            truths[self.item[checks.rows]] = voted
+            rated = self._weigh(rows, belief, noise.transition, truths)
+        record = describe(self.ballots, rated, truths, noise.wrong_share)
+        record |= {name: record[name][self.item] for name in ("votes", "agreement", "disputed")}
+        if self.alone is not None:
+            status = "no_signal" if noise.status == "no_signal" else "ok"
+            noise = dataclasses.replace(self._noise(verdict.posterior), status=status)
+        adds_nothing = verdict.alike and self.ballots.sizes.max() == 1
+        return Weighed(None if adds_nothing else verdict.likelihood[self.item], noise, record)
+
+    def warn(self, status: str, notes: list[str]) -> None:
+        if self.alone is None:
+            warn_of_status(status)
+        elif status == "no_signal":
+            caution(
+                "No signal: the features do not predict the labels better than chance. The audit "
+                "and the annotators' ratings rest on the votes alone."
+            )
+        for note in notes:
+            caution(note)
+
+    def _weigh(
         self,
+        rows: np.ndarray,
         belief: np.ndarray,
         transition: np.ndarray,
         checked: np.ndarray | None = None,
-        *,
-        rows: Any = slice(None),
-        wrong_share: tuple[float, float, float] | None = None,
-    ) -> Weighed:
-        """Joins the votes with the held-out `belief` of `rows`, and gives those rows' likelihood.
-
-        `transition` and `wrong_share` are the noise in `codes`, as estimated without annotators.
-        `checked` holds the true class of each of `rows`, or -1.
-        """
-        shape, item = self.ballots.shape, self.item[rows]
+    ) -> Verdict:
+        votes, shape = self.ballots.votes, self.ballots.shape
         beliefs = np.tile(belief.mean(axis=0), (shape.items, 1))
-        beliefs[item] = belief
-        truths = np.full(shape.items, -1)
-        if checked is not None:
-            truths[item[checked >= 0]] = checked[checked >= 0]
-        anchor = None if self.overlapping else transition
-        verdict = weigh_votes(
-            self.ballots.votes, shape, belief=beliefs, transition=anchor, checked=truths
-        )
-        record = describe(self.ballots, verdict, truths, wrong_share)
-        by_row = {name: record[name][self.item] for name in ("votes", "agreement", "disputed")}
-        return Weighed(verdict.likelihood[item], record | by_row)
+        beliefs[self.item[rows]] = belief
+        anchor = transition if self.alone is None else None
+        return weigh_votes(votes, shape, belief=beliefs, transition=anchor, checked=checked)
+
+    def _noise(self, truth: np.ndarray) -> Noise:
+        errors = 1 - truth[self.ballots.votes.item, self.ballots.votes.label].mean()
+        return noise_of(self.labels.codes, truth[self.item], errors)
 
 
 def as_votes(y: Any, frame: pd.DataFrame, annotator: Any = None) -> GivenVotes | None:
@@ -100,7 +142,7 @@ def as_votes(y: Any, frame: pd.DataFrame, annotator: Any = None) -> GivenVotes |
     else:
         ballots = read_wide(table.set_axis(frame.index))
     _check_voted(ballots.sizes, frame.index)
-    return GivenVotes(ballots, np.arange(len(frame)), provisional_labels(ballots))
+    return by_item(ballots)
 
 
 def check_items(index: pd.Index) -> None:
@@ -109,17 +151,18 @@ def check_items(index: pd.Index) -> None:
         raise ValueError(f"X has several rows for the item {listing(repeated, 3)}; keep one each.")
 
 
-def provisional_labels(ballots: Ballots) -> np.ndarray:
-    """The consensus of the votes alone, in which every class that got a vote has an item."""
-    votes = ballots.votes
-    alone = ballots.sizes[votes.item] == 1
-    codes = np.zeros(len(ballots.items), int) if alone.all() else consensus(votes, ballots.shape)
-    codes[votes.item[alone]] = votes.label[alone]
+def by_item(ballots: Ballots) -> GivenVotes:
+    """A row for each item, labelled by the votes alone. Every class that got a vote has a row."""
+    votes, single = ballots.votes, ballots.sizes[ballots.votes.item] == 1
+    truth = None if single.all() else weigh_votes(votes, ballots.shape).posterior
+    codes = np.zeros(len(ballots.items), int) if truth is None else truth.argmax(axis=1)
+    codes[votes.item[single]] = votes.label[single]
     for absent in np.setdiff1d(votes.label, codes):
         voted = votes.item[votes.label == absent]
         spare = np.bincount(codes)[codes[voted]] > 1
         codes[np.bincount(voted, spare).argmax()] = absent
-    return codes
+    alone = truth if is_overlapping(ballots) else None
+    return GivenVotes(ballots, np.arange(len(codes)), Labels(ballots.classes, codes), alone)
 
 
 def _one_each(y: Any, frame: pd.DataFrame, annotator: Any) -> GivenVotes:
@@ -138,7 +181,9 @@ def _one_each(y: Any, frame: pd.DataFrame, annotator: Any) -> GivenVotes:
     labels = as_labels(y, frame.index)
     ballots = gather(item, items, names, pd.Series(labels.codes))
     votes = ballots.votes._replace(label=ballots.classes[ballots.votes.label])
-    return GivenVotes(ballots._replace(votes=votes, classes=labels.classes), item, labels.codes)
+    ballots = ballots._replace(votes=votes, classes=labels.classes)
+    alone = weigh_votes(votes, ballots.shape).posterior if is_overlapping(ballots) else None
+    return GivenVotes(ballots, item, labels, alone)
 
 
 def _check_voted(sizes: np.ndarray, index: pd.Index) -> None:

@@ -1,7 +1,8 @@
 from ._model import Crowd, fit_crowd
+from ._noise import noise_of
 from ._scores import PeerScores, peer_scores
 from ._types import MAX_CELLS, MAX_VOTE_CELLS, Shape, Votes
-from ._weigh import Verdict, consensus, weigh_votes
+from ._weigh import Verdict, weigh_votes
 
 __all__ = [
     "MAX_CELLS",
@@ -11,8 +12,8 @@ __all__ = [
     "Shape",
     "Verdict",
     "Votes",
-    "consensus",
     "fit_crowd",
+    "noise_of",
     "peer_scores",
     "weigh_votes",
 ]

@@ -10,7 +10,7 @@ from peerjax.inference.votes._scores import PeerScores
 _FEWEST_IMAGINED, _MOST_IMAGINED = 2.0, 10.0
 # Agreement cannot show the mistakes that annotators share. The low end of a range allows for the
 # consensus being wrong on this many items for each visible mistake.
-_SHARED = 0.25
+SHARED_MISTAKES = 0.25
 # Nobody is flagged on fewer votes, or for a score within this many standard errors of innocent.
 _LEAST_VOTES, _ERRORS = 10, 3.3
 # Answers are idle if they earn under this share of what a typical annotator would on those items.
@@ -49,7 +49,7 @@ def accuracies(
     wins = trials * raw + max(_FEWEST_IMAGINED * crowd, 0.5)
     losses = trials * (1 - raw) + max(_FEWEST_IMAGINED * (1 - crowd), 0.5)
     lower, upper = (betaincinv(wins, losses, tail) for tail in (0.025, 0.975))
-    lower *= 1 - _SHARED * (1 - crowd)
+    lower *= 1 - SHARED_MISTAKES * (1 - crowd)
     return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)
 
 

@@ -46,12 +46,6 @@ class Verdict(NamedTuple):
     alike: bool
 
 
-def consensus(votes: Votes, shape: Shape) -> np.ndarray:
-    """Each item's likeliest class under the votes alone."""
-    votes, _ = _without_copies(votes, shape)
-    return _fit_overlapping(votes, shape).posterior.argmax(axis=1)
-
-
 def weigh_votes(
     votes: Votes,
     shape: Shape,
