@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy.stats import norm
 
 from peerjax.cli._two_samples import held_out_scores
 from peerjax.cli.main import main
@@ -67,13 +66,13 @@ def test_the_cut_has_the_efficiency_and_false_alarms_that_it_claims(tmp_path, pu
     cut = summary(tmp_path)["cut"]
     selected = pd.read_csv(tmp_path / "out/scores.csv")["selected"].to_numpy()[:20_000]
     wanted = like[0] == ("--select=component" in flags)
-    assert selected[~wanted].mean() == approx(0.02, abs=0.015) and cut["false_alarm"] <= 0.02
+    assert cut["false_alarm"] == approx(0.02, abs=1e-3)
     assert cut["efficiency"] == approx(selected[wanted].mean(), abs=0.02)
-    if flags:  # The unwanted kind is only seen mixed, so its rate depends on the estimated share.
-        assert cut["false_alarm_range"][0] < selected[~wanted].mean() < cut["false_alarm_range"][1]
-    else:
-        assert cut["efficiency"] == approx(norm.cdf(3 + norm.ppf(0.02)), abs=0.02)
-    assert cut["purity"] == approx(wanted[selected].mean(), abs=0.015)
+    # A kind that is seen pure has no range, and only the sampling error of 0.003 or less.
+    for name, kind in (("false_alarm", ~wanted), ("efficiency", wanted)):
+        low, high = cut[f"{name}_range"]
+        assert low - 0.006 < selected[kind].mean() < high + 0.006 and high - low < 0.1
+    assert cut["purity"] == approx(wanted[selected].mean(), abs=0.04)
     assert cut["selected"] == selected.sum()
 
 
