@@ -51,6 +51,9 @@ def _dispatch(name: str, argv: list[str]) -> None:
     if _HELP_FLAGS.intersection(argv):
         print(_help(name, command, values))
         return
+    for flag in (values[flag_name] for flag_name in values):
+        if isinstance(flag.parser, flags.ListParser):
+            _accumulate(flag)
     prefix = getattr(command, "PASSED_ON", ())
     passed_on = [item for item in argv if item.startswith(prefix)]
     arguments = values([name, *(item for item in argv if item not in passed_on)])[1:]
@@ -62,6 +65,18 @@ def _dispatch(name: str, argv: list[str]) -> None:
     if getattr(command, "USES_JAX", True):
         peerjax.configure()
     command.run(values, *arguments, *passed_on)
+
+
+def _accumulate(flag: flags.Flag) -> None:
+    """Makes `--ignore=a --ignore=b` mean both. absl would silently keep the last."""
+    parse = flag.parse
+
+    def extend(argument: str) -> None:
+        earlier = flag.value if flag.present else []
+        parse(argument)
+        flag.value = [*(earlier or ()), *(flag.value or ())]
+
+    flag.parse = extend  # type: ignore[method-assign, assignment]
 
 
 def _overview() -> str:

@@ -8,7 +8,9 @@ import pandas as pd
 from absl import flags
 
 from peerjax.cli._reading import read
-from peerjax.cli._rows import check_finite, detect_id
+from peerjax.cli._rows import Features, choose_features
+from peerjax.cli._sheets import read_checked
+from peerjax.criteria import TWO_CLASS_CRITERIA
 from peerjax.inference.limits import MAX_CLASSES
 from peerjax.pool.limits import MIN_ROWS
 from peerjax.tables import (
@@ -20,80 +22,138 @@ from peerjax.tables import (
     places,
     quote,
     read_labels,
+    schema_of,
 )
 
 
 @dataclasses.dataclass(frozen=True)
 class Training:
-    """The rows that have a label. `codes` index the classes in `labels`."""
+    """The rows that have a label, with the arguments of `PeerClassifier.fit`.
+
+    Attributes:
+        labels: The classes, with any new one among the checked answers at the end.
+        given: A label for each row of `features.frame`, or a table of votes.
+        shown: The columns that `--show` names.
+        unlabelled: How many rows have no label.
+    """
 
     table: Table
-    label_column: str
-    id_column: str | None
-    features: pd.DataFrame
+    label_columns: list[str]
+    annotator_column: str | None
+    features: Features
     labels: Labels
-    codes: np.ndarray
+    given: np.ndarray | pd.DataFrame
     weights: np.ndarray | None
     groups: np.ndarray | None
-    trusted: int | None
+    trusted: Any
+    checked: list[pd.DataFrame] | None
+    shown: list[str]
+    unlabelled: int
     notes: list[str]
+
+    def spell(self, classes: Any) -> np.ndarray:
+        """Classes as the model holds them, in the file's own spelling."""
+        return np.array(self.labels.names, object)[self._codes(classes)]
+
+    def label_counts(self) -> tuple[list[str], np.ndarray]:
+        given = self.given["label"] if isinstance(self.given, pd.DataFrame) else self.given
+        return self.labels.names, np.bincount(self._codes(given), minlength=len(self.labels.names))
+
+    def _codes(self, classes: Any) -> np.ndarray:
+        return pd.Index(self.labels.values).get_indexer(classes)
 
     def schema(self, used: list[str]) -> dict[str, Any]:
         """How to read a later file, of which only the columns in `used` are required."""
         schema = self.table.schema
         return schema | {
-            "aside": [name for name in schema["names"] if name not in self.features],
+            "aside": [name for name in schema["names"] if name not in self.features.frame],
             "columns": {name: schema["columns"][name] for name in used},
         }
 
 
 def prepare(values: flags.FlagValues, path: str) -> Training:
-    roles = {role: str(values[role].value) for role in ("id", "group") if values[role].value}
-    table = read(values, path, label=values.label, aside=[*roles.values(), *values.ignore])
-    label = table.find(values.label)
-    roles = {role: table.find(name) for role, name in roles.items()}
-    if values.weight:
-        roles["weight"] = table.find(values.weight)
-    for role, name in roles.items():
-        if name == label:
-            raise flags.Error(f"--label and --{role} both name the column {quote(name)}")
-
-    labels = _labels(table, label, values)
-    labelled = labels.codes >= 0
-    notes = list(labels.notes)
+    table, label_columns, roles = _read(values, path)
+    labels = _labels(table, label_columns[0], values)
+    labelled, notes = labels.codes >= 0, list(labels.notes)
     if blank := table.frame.index[~labelled].tolist():
         notes.append(
             f"Left out {counted(len(blank), 'row')} with no label "
             f"({places(table.frame.index.name, blank)})."
         )
-    features = table.frame.drop(columns=[name for name in roles.values() if name in table.frame])
-    features = features if labelled.all() else features[labelled]
-    check_finite(table, features)
-    id_column = roles.get("id") or detect_id(features)
-    if id_column and "id" not in roles:
-        repeats = "group" not in roles and features[id_column].dropna().duplicated().any()
-        features = features.drop(columns=id_column)
-        notes.append(
-            f"Column {quote(id_column)} is taken as the id; --id names another."
-            + " Its values repeat; --group holds such rows out together." * bool(repeats)
+    frame = table.frame.drop(columns=[name for name in roles.values() if name in table.frame])
+    frame = frame if labelled.all() else frame[labelled]
+    features = choose_features(values, table, frame, roles.get("id"))
+    notes += features.notes
+    rows = features.frame.index
+    labelled = table.frame.index.isin(rows)
+    given, checked = labels.values[labels.codes[labelled]], None
+    _check_criterion(values.criterion, labels)
+    trusted = _trusted(labels, values.trusted_label)
+    if values.checked:
+        checked, labels, found = read_checked(
+            values.checked, table, features.id_column, labels, rows
         )
-    if features.columns.empty:
-        raise ValueError(
-            f"{table.source}: it has no column to learn from besides {listing(table.names)}; "
-            "add features, or check the --separator."
-        )
+        notes += found
     return Training(
         table=table,
-        label_column=label,
-        id_column=id_column,
+        label_columns=label_columns,
+        annotator_column=roles.get("annotator"),
         features=features,
         labels=labels,
-        codes=labels.codes[labelled],
+        given=given,
         weights=_weights(table, roles["weight"], labelled) if "weight" in roles else None,
         groups=_groups(table, roles["group"])[labelled] if "group" in roles else None,
-        trusted=_trusted(labels, values.trusted_label),
+        trusted=trusted,
+        checked=checked,
+        shown=_shown(table, values.show, label_columns),
+        unlabelled=len(blank),
         notes=notes,
     )
+
+
+def _read(values: flags.FlagValues, path: str) -> tuple[Table, list[str], dict[str, str]]:
+    """The table, its label columns, and the column for each other role that a flag names."""
+    label, *others = [name for typed in values.label for name in _split(values, path, typed)]
+    roles = {role: values[role].value for role in ("id", "group", "annotator")}
+    roles = {role: str(name) for role, name in roles.items() if name}
+    table = read(values, path, label=label, aside=[*others, *roles.values(), *values.ignore])
+    label_columns = list(dict.fromkeys(map(table.find, [label, *others])))
+    roles = {role: table.find(name) for role, name in roles.items()}
+    if values.weight:
+        roles["weight"] = table.find(values.weight)
+    for role, name in roles.items():
+        if name in label_columns:
+            raise flags.Error(f"--label and --{role} both name the column {quote(name)}")
+    if "annotator" in roles and label_columns[1:]:
+        raise flags.Error("with --annotator, --label names the one column that holds the votes")
+    return table, label_columns, roles
+
+
+def _split(values: flags.FlagValues, path: str, typed: str) -> list[str]:
+    """The columns in one `--label`: several between commas, unless a column has that whole name."""
+    parts = [part.strip() for part in typed.split(",") if part.strip()]
+    if "," not in typed or not parts or path == "-":  # Standard input can be read only once.
+        return [typed]
+    header = read(values, path, like=schema_of([typed, *parts], {}, True))
+    try:
+        return [header.find(typed)]
+    except ValueError:
+        return parts
+
+
+def _check_criterion(criterion: str, labels: Labels) -> None:
+    if criterion in TWO_CLASS_CRITERIA and len(labels.names) != 2:
+        raise ValueError(
+            f"--criterion={criterion} needs 2 classes, found {len(labels.names)} "
+            f"({listing(labels.names, 3)}); choose accuracy, balanced or minmax."
+        )
+
+
+def _shown(table: Table, typed: list[str], label_columns: list[str]) -> list[str]:
+    names = list(dict.fromkeys(map(table.find, typed)))
+    if hidden := [name for name in names if name in label_columns]:
+        raise flags.Error(f"--show names the label {quote(hidden[0])}, which would sway a checker")
+    return names
 
 
 def _labels(table: Table, name: str, values: flags.FlagValues) -> Labels:
@@ -120,7 +180,7 @@ def _labels(table: Table, name: str, values: flags.FlagValues) -> Labels:
             "choose another --label, or name the column in --text if each value is a class"
         )
     elif classes > MAX_CLASSES:
-        problem = f"{column} has {classes:,} classes, and the limit is {MAX_CLASSES}; merge some"
+        problem = f"{column} has {classes:,} classes, and the limit is {MAX_CLASSES:,}; merge some"
     elif classes > rows / 2:
         problem = (
             f"{column} has {classes} classes in {rows} rows ({shown}), too few rows for each; "
@@ -151,10 +211,10 @@ def _groups(table: Table, name: str) -> np.ndarray:
     return np.where(names == "", -1 - np.arange(len(names)), pd.factorize(names)[0])
 
 
-def _trusted(labels: Labels, typed: str | None) -> int | None:
+def _trusted(labels: Labels, typed: str | None) -> Any:
     if typed is None:
         return None
     if (code := labels.find(typed)) is None:
         known = listing(labels.names, 12)
         raise ValueError(f"--trusted_label={quote(typed)} is not a class; choose from {known}.")
-    return code
+    return labels.values.tolist()[code]

@@ -33,10 +33,12 @@ def render_sheet(
     images = images or {}
     shown = [name for name in sheet.columns[1:] if name not in _BOOKKEEPING]
     cells = sheet.astype(object).where(sheet.notna(), "").astype(str)
+    # An image's path often starts with its label.
+    naming = "order" if sheet.columns[0] in images else sheet.columns[0]
     content = {
         "key": f"peerjax-recheck:{sheet['design'].iloc[0]}:{len(sheet)}",
         "file": file_name,
-        "ids": [f"{sheet.columns[0]} {cell}" for cell in cells.iloc[:, 0]],
+        "ids": [f"{'Row' if naming == 'order' else naming} {cell}" for cell in cells[naming]],
         "images": list(images.values()),
         "texts": [[name, cells[name].tolist()] for name in shown if name in texts],
         "fields": [[name, cells[name].tolist()] for name in shown if name not in {*texts, *images}],

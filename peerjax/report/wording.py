@@ -1,18 +1,17 @@
-"""A summary in plain words. The terminal and the report use the same sentences."""
+"""Shares and their ranges in words, no more exact than the range allows."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from peerjax.inference.limits import RARE_ROWS
-from peerjax.report.summary import score
-from peerjax.tables import counted, quote
+from peerjax.tables import quote
 
-Summary = dict[str, Any]
-# A smaller difference in accuracy is within what another seed would change.
-_SAME = 0.005
+# Readers remember the estimate and forget the range, so past this width only the range is given.
+_WIDE = 0.25
+# A range that holds half of all possible values says nothing.
+_EMPTY = 0.5
 
 
 def percent(share: float | None, digits: int = 0) -> str:
@@ -42,84 +41,55 @@ def classes(names: Sequence[str], counts: np.ndarray, most: int = 10) -> str:
     return ", ".join(shown[:most]) + f" and {len(shown) - most} more classes" * (len(shown) > most)
 
 
-def most_wrong(summary: Summary) -> str:
-    """The top of the range of wrong labels, and at least 1%, so that it can follow "up to"."""
-    return percent(max(summary["wrong_share_upper"], 0.01))
+class Figure(NamedTuple):
+    """A share with its range.
 
+    >>> [str(Figure(0.2, 0.15, upper)) for upper in (0.25, 0.5, 0.9)]
+    ['20% (15% to 25%)', 'between 15% and 50%', 'unknown (15% to 90%)']
+    """
 
-def noise(summary: Summary) -> str:
-    if summary["status"] == "no_signal":
-        return "No signal: the columns do not predict the labels, so the noise cannot be estimated."
-    share = summary["wrong_share"]
-    if summary["status"] == "overlap":
-        return (
-            f"At most about {most_wrong(summary)} of the labels are wrong, and perhaps none. The "
-            f"estimate is {percent(share)}, but the classes overlap, and overlap cannot be told "
-            "from noise."
-        )
-    likely = span(summary["wrong_share_lower"], summary["wrong_share_upper"])
-    amount = "Under 1%" if share < 0.005 else f"About {percent(share)}"
-    return f"{amount} of the labels are wrong (likely range {likely})."
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    digits: int = 0
 
+    @classmethod
+    def of(cls, row: Mapping[str, Any], digits: int = 0) -> Self:
+        return cls(row["estimate"], row["lower"], row["upper"], digits)
 
-def class_noise(summary: Summary, most: int) -> list[str]:
-    """A sentence for each of the classes that most often get another label."""
-    if summary["status"] == "no_signal":
-        return []
-    names = summary["classes"]
-    matrix, lower, upper = (
-        np.array(summary[f"transition_{part}"]) for part in ("matrix", "lower", "upper")
-    )
-    sentences = []
-    order = np.argsort(np.diag(matrix), kind="stable")
-    for true in [code for code in order if summary["label_counts"][code] >= RARE_ROWS][:most]:
-        rate = percent(1 - matrix[true, true])
-        rows = f"of true {quote(names[true])} rows are labelled"
-        other = quote(names[np.where(np.arange(len(names)) == true, -1, matrix[true]).argmax()])
-        label = other if len(names) == 2 else f"otherwise, most often {other}"
-        likely = span(1 - upper[true, true], 1 - lower[true, true])
-        sentences.append(f"{rate} ({likely}) {rows} {label}.")
-    return sentences
+    @property
+    def width(self) -> float:
+        if self.lower is None or self.upper is None or math.isnan(self.upper - self.lower):
+            return math.inf
+        return self.upper - self.lower
 
+    @property
+    def is_sharp(self) -> bool:
+        return self.width <= _WIDE
 
-def recheck(summary: Summary) -> str:
-    flagged = summary["flagged"]
-    if not flagged:
-        return "No rows are flagged for rechecking."
-    doubt = ", though many may just be hard cases" if summary["status"] == "overlap" else ""
-    return (
-        f"{flagged:,} of {counted(summary['rows'], 'row')} {'is' if flagged == 1 else 'are'} "
-        f"flagged for rechecking{doubt}."
-    )
+    @property
+    def is_empty(self) -> bool:
+        return self.width > _EMPTY
 
+    @property
+    def point(self) -> str:
+        return percent(self.estimate, self.digits)
 
-def comparison(summary: Summary) -> str:
-    ours, plain = score(summary, "peerjax"), score(summary, "plain")
-    limit = "at most about " if summary["status"] == "overlap" else ""
-    return (
-        f"Estimated accuracy on true labels: {limit}{percent(ours['estimate'], 1)} "
-        f"({span(ours['lower'], ours['upper'])}), against {percent(plain['estimate'], 1)} without "
-        "noise handling."
-    )
+    @property
+    def range(self) -> str:
+        return span(self.lower, self.upper)
 
+    def __str__(self) -> str:
+        if self.is_sharp:
+            return f"{self.point} ({self.range})"
+        if self.is_empty:
+            return "unknown" + f" ({self.range})" * math.isfinite(self.width)
+        return f"between {self.range.replace(' to ', ' and ')}"
 
-def benefit(summary: Summary) -> tuple[str, str]:
-    """Whether noise handling helped: in a word or two, and in a sentence."""
-    ours, plain = score(summary, "peerjax"), score(summary, "plain")
-    gain = ours["estimate"] - plain["estimate"]
-    if summary["status"] == "no_signal" or not math.isfinite(gain):
-        return "Unknown", "Neither model can be scored on the true labels."
-    if abs(gain) < _SAME:
-        return "About the same", "Both models are about equally accurate on this table."
-    clear = ours["lower"] > plain["upper"] or ours["upper"] < plain["lower"]
-    change = f"{abs(gain) * 100:.1f} points {'higher' if gain > 0 else 'lower'}"
-    sentence = f"Estimated accuracy is {change} with noise handling than without"
-    if summary["status"] == "overlap":
-        return "Unclear", f"{sentence}, but only if the noise is at its upper bound."
-    if clear:
-        return "Yes" if gain > 0 else "No", f"{sentence}."
-    # The estimates lean towards the model that made them, so the ranges must tell the same story.
-    shift = (ours["lower"] + ours["upper"] - plain["lower"] - plain["upper"]) / 2
-    if shift * np.sign(gain) < _SAME or abs(gain) < (ours["upper"] - ours["lower"]) / 4:
-        return "Unclear", f"{sentence}, which is well within the uncertainty."
-    return "Probably" if gain > 0 else "Probably not", f"{sentence}, though their ranges overlap."
+    def headline(self) -> tuple[str, str]:
+        """What to set large, and what to set under it."""
+        if self.is_sharp:
+            return self.point, f"likely {self.range}"
+        if self.is_empty:
+            return "Unknown", f"anything from {self.range}" * math.isfinite(self.width)
+        return self.range, "too uncertain for one figure"

@@ -1,0 +1,72 @@
+"""The steps of `peerjax fit`: read, train, write and tell."""
+
+import sys
+import warnings
+from typing import Any
+
+from absl import flags
+
+import peerjax
+from peerjax.cli import _results
+from peerjax.cli._reading import announce
+from peerjax.cli._terminal import say, say_all
+from peerjax.cli._training import Training, prepare
+from peerjax.cli.fit import METADATA_VERSION
+from peerjax.report import wording
+from peerjax.storage.outputs import check_writable
+from peerjax.tables import counted, listing, quote
+
+
+def fit_file(values: flags.FlagValues, path: str) -> None:
+    inputs = [path, *values.checked]
+    check_writable(list(_results.targets(values).values()), values.overwrite, inputs)
+    training = prepare(values, path)
+    announce(training.table)
+    say_all("Note", training.notes)
+    say(f"Label {listing(training.label_columns)}: {wording.classes(*training.label_counts())}.")
+    if values.criterion in ("f1", "cost"):
+        say(f"The positive class is {quote(training.labels.names[1])}.")
+
+    model, cautions = _train(training, values)
+    say_all("Note", model.notes_)
+    results = _results.gather(model, training, values, cautions)
+    # While the model trained, someone may have answered the last sheet or opened a file.
+    targets = _results.targets(values, with_sheet=results.sheet is not None)
+    check_writable(list(targets.values()), values.overwrite, inputs)
+    _results.write(results, targets, values.checked)
+    _results.tell(results, targets, values.checked)
+
+
+def _train(training: Training, values: flags.FlagValues) -> tuple[Any, list[str]]:
+    """The fitted model, ready to save, and the warnings that it raised."""
+    model = peerjax.PeerClassifier(
+        criterion=values.criterion,
+        level=values.level,
+        costs=tuple(values.costs) or None,
+        trusted_label=training.trusted,
+        random_state=values.seed,
+        verbose=sys.stderr.isatty(),
+        **training.features.settings,
+    )
+    say(f"Training on {counted(len(training.features.frame), 'row')}...")
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", peerjax.NoiseWarning)
+        model.fit(
+            training.features.frame,
+            training.given,
+            sample_weight=training.weights,
+            groups=training.groups,
+            checked=training.checked,
+        )
+    if not (used := model.encoder_.columns):
+        raise ValueError(
+            f"{training.table.source}: no column is left to learn from. "
+            + " ".join(model.notes_[:2])
+        )
+    model.metadata_ = {
+        "version": METADATA_VERSION,
+        "table": training.schema(used),
+        "id_column": training.features.id_column,
+        "class_names": training.spell(model.classes_).tolist(),
+    }
+    return model, [str(one.message) for one in raised if one.category is peerjax.NoiseWarning]

@@ -1,0 +1,213 @@
+"""A summary in plain words. The terminal and the report use the same sentences."""
+
+import math
+
+import numpy as np
+
+from peerjax.inference.limits import RARE_ROWS
+from peerjax.report.summary import Summary, scores
+from peerjax.report.wording import Figure, percent
+from peerjax.tables import counted, quote
+
+# A smaller difference in accuracy is within what another seed would change.
+_SAME = 0.005
+_CLASSES_ON_A_TERMINAL = 5
+_ASSUMED = (
+    "These figures are assumed, not measured: they take a wrong label to depend on the true class "
+    "alone. Mistakes that lean one way, so that similar rows get the same wrong label, can be "
+    "invisible here. If there are such, more labels are wrong and the accuracy is lower."
+)
+_MISTAKES = {
+    "random": "The mistakes look random: the checks found no pattern beyond the true class.",
+    "systematic": (
+        "The mistakes look systematic: similar rows tend to get the same wrong label, so figures "
+        "without checks would mislead."
+    ),
+    "unclear": "The checks do not yet show whether the mistakes are random or systematic.",
+}
+
+
+def is_checked(summary: Summary) -> bool:
+    return bool(summary["basis"] == "checked")
+
+
+def is_known(summary: Summary) -> bool:
+    """Whether there is any estimate of the noise."""
+    return summary["wrong_share"] is not None
+
+
+def wrong_share(summary: Summary) -> Figure:
+    return Figure(*(summary[f"wrong_share{end}"] for end in ("", "_lower", "_upper")))
+
+
+def accuracy(summary: Summary, model: str = "peerjax") -> Figure:
+    if not is_known(summary):
+        return Figure(None, None, None)
+    return Figure.of(scores(summary)[model, "accuracy", None], digits=1)
+
+
+def basis(summary: Summary) -> str:
+    """What the figures rest on."""
+    checks = summary["checks"]
+    if is_checked(summary):
+        return (
+            f"These figures are measured on a sample of {counted(checks['sampled'], 'checked row')}"
+            ". They hold for any kind of mistake, and take the checked labels to be right."
+        )
+    if not checks:
+        return _ASSUMED
+    why = "are too small a sample" if checks["sampled"] else "were chosen rather than sampled"
+    return f"{_ASSUMED} The checked rows {why}, so they teach the model but measure nothing."
+
+
+def noise(summary: Summary) -> str:
+    share = wrong_share(summary)
+    if not is_known(summary):
+        return "No signal: the columns do not predict the labels, so the noise cannot be estimated."
+    if share.is_empty:
+        return f"The share of wrong labels is unknown: it may be anything from {share.range}."
+    if summary["status"] == "overlap":
+        return (
+            f"At most about {most_wrong(summary)} of the labels seem wrong, and perhaps none: the "
+            "classes overlap, and overlap cannot be told from noise."
+        )
+    if not share.is_sharp:
+        return f"{str(share).capitalize()} of the labels are wrong."
+    amount = "Under 1%" if summary["wrong_share"] < 0.005 else f"About {share.point}"
+    return f"{amount} of the labels are wrong (likely range {share.range})."
+
+
+def most_wrong(summary: Summary) -> str:
+    """The top of the range of wrong labels, and at least 1%, so that it can follow "up to"."""
+    return percent(max(summary["wrong_share_upper"], 0.01))
+
+
+def class_noise(summary: Summary, most: int) -> list[str]:
+    """A sentence for each of the classes that most often get another label, where that is known."""
+    rows = [
+        row
+        for row, count in zip(summary["class_noise"], summary["label_counts"], strict=False)
+        if count >= RARE_ROWS and not Figure.of(row).is_empty
+    ]
+    sentences = []
+    for row in sorted(rows, key=lambda row: -row["estimate"])[:most]:
+        other = quote(row["most_often"])
+        label = other if len(summary["classes"]) == 2 else f"otherwise, most often {other}"
+        rate = str(Figure.of(row)).capitalize()
+        sentences.append(f"{rate} of true {quote(row['label'])} rows are labelled {label}.")
+    return sentences
+
+
+def checks(summary: Summary) -> list[str]:
+    """What the checked rows changed and showed."""
+    if not (found := summary["checks"]):
+        return []
+    lines = [
+        f"The checks corrected {found['corrected']:,} of {counted(found['checked'], 'label')}."
+    ]
+    if is_checked(summary):
+        lines[0] += (
+            f" With those corrected, the share still wrong is {Figure(*found['wrong_left'])}. With "
+            f"the model's best_label for every row, it is {Figure(*found['wrong_best'])}."
+        )
+        lines.append(_MISTAKES[found["mistakes"]])
+    return lines
+
+
+def precision(summary: Summary) -> str:
+    """How many checks would narrow the range of the wrong share, or nothing if none would."""
+    done = summary["checks"]["sampled"] if summary["checks"] else 0
+    steps = [
+        f"{rows:,} for ±{100 * float(margin):g}"
+        for margin, rows in summary["checks_needed"].items()
+        if rows > done
+    ]
+    start = "Checks needed in all" if done else "Checks needed"
+    return f"{start}: about {', '.join(steps)} points on the wrong share." if steps else ""
+
+
+def recheck(summary: Summary) -> str:
+    flagged = summary["flagged"]
+    if not flagged:
+        return "No rows are flagged as probably wrong."
+    doubt = ", though many may just be hard cases" if summary["status"] == "overlap" else ""
+    return (
+        f"{flagged:,} of {counted(summary['rows'], 'row')} {'is' if flagged == 1 else 'are'} "
+        f"flagged as probably wrong{doubt}."
+    )
+
+
+def near_copies(summary: Summary) -> str:
+    copies = summary["near_copies"]
+    if not copies["rows"]:
+        return ""
+    groups = copies["conflicting_groups"]
+    start = f"{copies['rows']:,} rows are copies or near-copies, in {counted(copies['groups'], 'group')}"
+    return f"{start}. " + (
+        f"In {counted(groups, 'group')} the labels conflict." if groups else "Their labels agree."
+    )
+
+
+def comparison(summary: Summary) -> str:
+    ours, plain = accuracy(summary), accuracy(summary, "plain")
+    if ours.is_empty:
+        agreement = percent(scores(summary)["peerjax", "accuracy", None]["noisy"])
+        return (
+            f"The accuracy on true labels is {ours}. On held-out rows the model agrees with "
+            f"{agreement} of the labels as given."
+        )
+    start = "Measured" if is_checked(summary) else "Estimated"
+    against = plain.point if ours.is_sharp and plain.is_sharp else plain
+    return f"{start} accuracy on true labels: {ours}, against {against} without noise handling."
+
+
+def positive_class(summary: Summary) -> list[str]:
+    """With two classes, the precision and recall of the one that the criterion or rarity marks."""
+    if len(summary["classes"]) != 2 or not is_known(summary):
+        return []
+    aimed = summary["criterion"] in ("f1", "cost", "neyman_pearson")
+    label = summary["classes"][1 if aimed else np.argmin(summary["class_prior"])]
+    found = [Figure.of(scores(summary)["peerjax", name, label]) for name in ("precision", "recall")]
+    return [f"For {quote(label)}, precision is {found[0]} and recall {found[1]}."]
+
+
+def benefit(summary: Summary) -> tuple[str, str]:
+    """Whether noise handling helped: in a word or two, and in a sentence."""
+    ours, plain = (scores(summary)[model, "accuracy", None] for model in ("peerjax", "plain"))
+    gain = ours["estimate"] - plain["estimate"]
+    if accuracy(summary).is_empty or not math.isfinite(gain):
+        return "Unknown", "Neither model can be scored on the true labels."
+    if abs(gain) < _SAME:
+        return "About the same", "Both models are about equally accurate on this table."
+    clear = ours["lower"] > plain["upper"] or ours["upper"] < plain["lower"]
+    change = f"{abs(gain) * 100:.1f} points {'higher' if gain > 0 else 'lower'}"
+    sentence = f"Estimated accuracy is {change} with noise handling than without"
+    if summary["status"] == "overlap":
+        return "Unclear", f"{sentence}, but only if what looks like noise is not overlap."
+    if clear:
+        return "Yes" if gain > 0 else "No", f"{sentence}."
+    # The estimates lean towards the model that made them, so the ranges must tell the same story.
+    shift = (ours["lower"] + ours["upper"] - plain["lower"] - plain["upper"]) / 2
+    if shift * np.sign(gain) < _SAME or abs(gain) < (ours["upper"] - ours["lower"]) / 4:
+        return "Unclear", f"{sentence}, which is well within the uncertainty."
+    return "Probably" if gain > 0 else "Probably not", f"{sentence}, though their ranges overlap."
+
+
+def paragraphs(summary: Summary) -> list[list[str]]:
+    """The findings for the terminal: the figures with their basis, then the rows to look at."""
+    figures = [noise(summary)]
+    if is_known(summary):
+        figures += [f"  {line}" for line in class_noise(summary, _CLASSES_ON_A_TERMINAL)]
+        figures += [comparison(summary), *(f"  {line}" for line in positive_class(summary))]
+        figures.append(basis(summary))
+    rows = [*checks(summary), recheck(summary), near_copies(summary)]
+    return [figures, [line for line in rows if line]]
+
+
+def next_step(summary: Summary, page: str, sheet: str) -> str:
+    """It leads up to the flags that bring the answers back."""
+    aim = "To narrow the ranges" if is_checked(summary) else "To measure the figures"
+    return (
+        f"{precision(summary)} {aim}, answer {page} and save it as {sheet}, or fill in that file. "
+        "Then fit again with"
+    ).strip()
