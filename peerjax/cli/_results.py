@@ -61,7 +61,7 @@ def gather(
     issues = model.label_issues_.copy()
     for column in issues.columns[issues.columns.str.endswith("_label")]:
         issues[column] = training.spell(issues[column])
-    columns = model.encoder_.describe()
+    columns = model.columns_
     shown = training.shown or columns_to_show(columns)
     shown = [name for name in shown if name != features.id_column]
     ids = row_names(table, features.id_column, issues.columns).loc[issues.index]

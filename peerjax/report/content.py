@@ -56,6 +56,6 @@ class Content:
 
 
 def columns_to_show(columns: pd.DataFrame) -> list[str]:
-    """From `Encoder.describe()`: images and texts first, and numbers last."""
+    """From `PeerClassifier.columns_`: images and texts first, and numbers last."""
     roles = columns["role"][columns["role"] != "constant"]
     return sorted(roles.index, key=lambda name: _ORDER.get(roles[name], 2))[:_MOST_COLUMNS]

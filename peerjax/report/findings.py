@@ -141,11 +141,9 @@ def near_copies(summary: Summary) -> str:
     copies = summary["near_copies"]
     if not copies["rows"]:
         return ""
-    groups = copies["conflicting_groups"]
-    start = f"{copies['rows']:,} rows are copies or near-copies, in {counted(copies['groups'], 'group')}"
-    return f"{start}. " + (
-        f"In {counted(groups, 'group')} the labels conflict." if groups else "Their labels agree."
-    )
+    groups, conflicts = (counted(copies[key], "group") for key in ("groups", "conflicting_groups"))
+    labels = f"In {conflicts} the labels conflict." if copies["conflicting_rows"] else "They agree."
+    return f"{copies['rows']:,} rows are copies or near-copies, in {groups}. {labels}"
 
 
 def comparison(summary: Summary) -> str:

@@ -25,7 +25,7 @@ def summarize(model: Any, names: list[str]) -> Summary:
     known = model.status_ != "no_signal" or model.basis_ == "checked"
     share, lower, upper = map(float, model.wrong_share_) if known else (None, None, None)
     small = len(classes) <= _MOST_CLASSES_IN_A_MATRIX
-    columns = model.encoder_.describe()
+    columns = model.columns_
     return {
         "version": SUMMARY_VERSION,
         "peerjax": peerjax.__version__,
