@@ -23,6 +23,7 @@ _PLAIN = {
     mark: re.compile(rf"[+-]?(?:0|[1-9]\d{{0,14}}|\d*[{mark}]\d+)(?:[eE][+-]?\d+)? *", re.ASCII)
     for mark in ".,"
 }
+_TYPED = re.compile(r"[+-]?(?:[\d.,e+-]*|inf|true|false) *", re.IGNORECASE)
 
 
 def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
@@ -42,17 +43,18 @@ def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     rows = [
         records.cells(i) for i in np.unique(body[np.linspace(0, len(body) - 1, count, dtype=int)])
     ]
-    samples = {
-        i: [row[i].lstrip(" ") for row in rows if i < len(row)]
-        for i, name in enumerate(names)
-        if name not in as_text
+    samples = [[row[i].lstrip(" ") for row in rows if i < len(row)] for i in range(width)]
+    free = {i: samples[i] for i, name in enumerate(names) if name not in as_text}
+    decimal, marks = _plain_numbers(free)
+    kinds = {
+        i: "numbers" if i in marks else "str" if all(map(_TYPED.fullmatch, cells)) else "words"
+        for i, cells in enumerate(samples)
     }
-    decimal, marks = _plain_numbers(samples)
     read = functools.partial(parse, records, body, decimal)
-    columns = read(list(range(width)), marks)
+    columns = read(kinds)
     # A column may hold words, or a kind of number, that the sample did not show.
-    if surprises := [i for i, mark in marks.items() if not _as_expected(columns[i], mark)]:
-        columns |= read(surprises, ())
+    if surprises := [i for i in kinds if not _as_expected(columns[i], kinds[i], marks.get(i))]:
+        columns |= read(dict.fromkeys(surprises, "str"))
     form = "one column" if width == 1 else f"{NAMES.get(records.separator, 'custom')}-separated"
     return RawTable(
         header,
@@ -64,7 +66,7 @@ def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
         marks={i: mark for i, mark in marks.items() if mark},
         usual_mark="." if records.separator in (",", " ", SINGLE_COLUMN) else None,
         has_gaps=bool(body[-1] - body[0] >= len(body)),
-        reread=lambda position: read([position], ())[position],
+        reread=lambda position: read({position: "str"})[position],
     )
 
 
@@ -183,7 +185,9 @@ def _plain_numbers(samples: Mapping[int, list[str]]) -> tuple[str, dict[int, str
     return decimal, {i: mark for i, mark in shown.items() if mark in (decimal, "")}
 
 
-def _as_expected(column: pd.Series, mark: str) -> bool:
+def _as_expected(column: pd.Series, kind: str, mark: str | None) -> bool:
+    if kind != "numbers":
+        return kind != "words" or pd.api.types.infer_dtype(column) == "string"
     if column.dtype.kind != "f":
         return column.dtype.kind == "i"
     values = column.to_numpy()

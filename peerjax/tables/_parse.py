@@ -3,7 +3,7 @@
 import csv
 import io
 import warnings
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,17 @@ _ROWS_PER_THREAD = 50_000
 
 
 def parse(
-    records: Records, body: np.ndarray, decimal: str, wanted: list[int], numbers: Collection[int]
+    records: Records, body: np.ndarray, decimal: str, kinds: Mapping[int, str]
 ) -> dict[int, pd.Series]:
-    """The columns `wanted`, as text. The type of those in `numbers` is pandas' choice; check it."""
+    """The columns in `kinds`.
+
+    "str" forces text. "numbers" and "words" leave the type to pandas, which is three times as
+    fast, so the caller must check what it chose.
+    """
     width, view = int(records.fields[body].max()), memoryview(records.data)
     header = records.separator.join(f"c{position}" for position in range(width)) + "\n"
+    # The parser is faster if it need not look for spaces before a quote.
+    padded = b'"' in records.data and b' "' in records.data
 
     def read(rows: np.ndarray) -> pd.DataFrame:
         gaps = np.flatnonzero(np.diff(rows) > 1)
@@ -30,13 +36,13 @@ def parse(
         return pd.read_csv(
             io.BytesIO(b"".join([header.encode(), *runs])),
             sep=records.separator,
-            usecols=wanted if len(wanted) < width else None,
-            dtype={f"c{position}": "str" for position in wanted if position not in numbers},
-            na_values={f"c{position}": list(BLANKS) for position in numbers},
+            usecols=list(kinds) if len(kinds) < width else None,
+            dtype={f"c{at}": kind for at, kind in kinds.items() if kind == "str"},
+            na_values={f"c{at}": list(BLANKS) for at, kind in kinds.items() if kind == "numbers"},
             keep_default_na=False,
             decimal=decimal,
             quoting=csv.QUOTE_MINIMAL if records.quoted else csv.QUOTE_NONE,
-            skipinitialspace=records.separator != " ",
+            skipinitialspace=padded and records.separator != " ",
             skip_blank_lines=False,
             low_memory=bool(records.fields[rows].min() == width),
         )
@@ -45,4 +51,4 @@ def parse(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         frame = pd.concat(map_on_cores(read, np.array_split(body, threads)), ignore_index=True)
-    return {position: frame[f"c{position}"] for position in wanted}
+    return {position: frame[f"c{position}"] for position in kinds}

@@ -66,11 +66,14 @@ def scan(data: bytes, separator: str, quoted: bool = True) -> Records:
         breaks, marks = np.flatnonzero(block == _NEWLINE), block == mark
         within, odd = np.full(len(block), inside), np.zeros(len(breaks), bool)
         if quoted and data.find(b'"', start, start + len(block)) >= 0:
-            quotes = _syntactic_quotes(block, mark, inside)
-            within ^= np.logical_xor.accumulate(quotes)
-            follows = block[1:][(quotes & ~within)[:-1]]
-            if (stray := ~np.isin(follows, [mark, _NEWLINE, _SPACE, _QUOTE], kind="sort")).any():
-                odd[np.searchsorted(breaks, np.flatnonzero(quotes & ~within)[stray])] = True
+            quotes = block == _QUOTE
+            borders = marks | quotes | (block == _NEWLINE)
+            within = np.logical_xor.accumulate(quotes) ^ inside
+            if ((quotes & within)[1:] & ~borders[:-1]).any():
+                quotes = _syntactic_quotes(block, mark, inside)
+                within = np.logical_xor.accumulate(quotes) ^ inside
+            strays = (quotes & ~within)[:-1] & ~(borders | (block == _SPACE))[1:]
+            odd[np.searchsorted(breaks, np.flatnonzero(strays))] = True
         counts = np.add.reduceat(marks & ~within, np.r_[0, breaks[:-1] + 1], dtype=np.int32)
         found.append((start + breaks, counts, within[breaks], odd))
         start, inside = start + len(block), bool(within[-1])
@@ -93,9 +96,6 @@ def _syntactic_quotes(block: np.ndarray, mark: int, inside: bool) -> np.ndarray:
     flags = block == _QUOTE
     quotes = np.flatnonzero(flags)
     # Index -1 is the block's final newline, which stands in for the one before the block.
-    previous = block[quotes[int(inside) :: 2] - 1]
-    if ((previous == mark) | (previous == _NEWLINE) | (previous == _QUOTE)).all():
-        return flags
     solid = np.r_[-1, np.flatnonzero((block != _SPACE) | (block == mark))]
     previous = block[solid[np.searchsorted(solid, quotes) - 1]]
     at_start, last = (previous == mark) | (previous == _NEWLINE), -2

@@ -99,16 +99,16 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8 with lines that end in LF, and its former encoding."""
     if _OTHER_FORMATS.match(data):
         raise ValueError("it holds a PDF file, XML or nested lists, not a table; save it as CSV.")
-    encoding = encoding or _encoding(data)
+    name = encoding or _encoding(data)
     try:
-        data = data.decode(encoding).removeprefix("\ufeff").encode()
+        data = data if name == "UTF-8" and not encoding else data.decode(name).encode()
     except (LookupError, UnicodeError) as error:
-        raise ValueError(f"it cannot be read with --encoding={encoding} ({error}).") from None
-    data = data.removesuffix(b"\x1a").replace(b"\0", b"")
-    if b"\r" in data:
-        # Python's csv module writes CR CR LF on Windows unless it is told not to.
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n", encoding
+        raise ValueError(f"it cannot be read with --encoding={name} ({error}).") from None
+    data = data.removeprefix("\ufeff".encode()).removesuffix(b"\x1a").replace(b"\0", b"")
+    # Python's csv module writes CR CR LF on Windows unless it is told not to, hence CR LF twice.
+    for ending in (b"\r\n", b"\r\n", b"\r"):
+        data = data.replace(ending, b"\n") if b"\r" in data else data
+    return data if data.endswith(b"\n") else data + b"\n", name
 
 
 def _encoding(data: bytes) -> str:
