@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._inputs import as_labels
+from peerjax.classifier._inputs import as_labels, label_name
 from peerjax.inference.limits import MAX_CLASSES
 from peerjax.inference.votes import MAX_CELLS, MAX_VOTE_CELLS, Shape, Votes
 from peerjax.tables import counted, listing, quote
@@ -86,7 +86,7 @@ def read_wide(table: pd.DataFrame) -> Ballots:
     """A column for each annotator and a row for each item. A gap is no vote."""
     _check_names(table)
     cells = [column.reset_index(drop=True).dropna() for _, column in table.items()]
-    answers = [{str(one).removesuffix(".0") for one in column.unique()} for column in cells]
+    answers = [set(map(label_name, column.unique())) for column in cells]
     if (odd := foreign_column(answers)) is not None:
         raise ValueError(
             f"Column {quote(table.columns[odd])} shares no answer with any other (it has "
@@ -106,9 +106,8 @@ def gather(item: np.ndarray, items: pd.Index, annotators: pd.Series, labels: pd.
     label, found = _factorize(labels)
     if not len(found):
         raise ValueError("There are no votes: every label is blank, or the table has no rows.")
-    classes, codes = _classes(found)
     voted = label >= 0
-    item, label = item[voted], codes[label[voted]]
+    item, (classes, label) = item[voted], _classes(found, label[voted])
     who, names = _factorize(annotators[voted])
     notes = []
     if (nameless := who < 0).any():
@@ -170,13 +169,13 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], found[~blank]
 
 
-def _classes(found: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, and the class of each distinct label."""
+def _classes(found: pd.Index, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and the class of each of `codes`, which index `found`."""
     if found.dtype.kind == "f" and len(found) <= MAX_CLASSES and np.isfinite(found).all():
         if (found != np.round(found)).any():
-            return np.unique(found, return_inverse=True)
+            return np.unique(found[codes], return_inverse=True)
         found = found.astype(int)  # Gaps turn a column of integers into floats.
-    return as_labels(found.to_numpy(), found)
+    return as_labels(found.to_numpy()[codes], pd.RangeIndex(len(codes)))
 
 
 def _check_names(table: pd.DataFrame) -> None:
