@@ -13,6 +13,7 @@ from ._scorers import (
     Posterior,
     SparseLinear,
 )
+from ._two_samples import TwoSampleScores, tell_apart
 from .copies import find_copies
 
 __all__ = [
@@ -30,7 +31,9 @@ __all__ = [
     "Sample",
     "SparseLinear",
     "Stack",
+    "TwoSampleScores",
     "draw_sample",
     "find_copies",
     "nearest_rows",
+    "tell_apart",
 ]

@@ -13,7 +13,6 @@ from peerjax.pool._members import FOCUSED, FORESTS, SMOOTH, Member
 from peerjax.pool._ridge import kernel_ridge
 from peerjax.pool._sample import Sample
 from peerjax.pool._trial import Bar, is_worth_trials
-from peerjax.pool.limits import MANY_CLASSES
 
 POOL_STEPS = 3
 # The nats of evidence that move the weights one nat from their prior. Denoised labels echo the
