@@ -53,9 +53,8 @@ def predict(values: flags.FlagValues, model_path: str, path: str, target: Path |
         say(warning, stream=sys.stderr)
 
     names = metadata["class_names"]
-    features = features.reindex(columns=model.column_names_)
-    probabilities = model.predict_proba(features)
-    codes = pd.Index(model.classes_).get_indexer(model.predict(features))
+    probabilities = model.predict_proba(features.reindex(columns=model.column_names_))
+    codes = pd.Index(model.classes_).get_indexer(model.labels_from(probabilities))
     result = pd.DataFrame(probabilities, features.index, [f"p_{name}" for name in names])
     result.insert(0, "prediction", np.array(names, dtype=object)[codes])
     id_column = table.find(values.id) if values.id else _id_column(table, metadata, images)

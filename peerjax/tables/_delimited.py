@@ -66,7 +66,7 @@ def read_delimited(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
         marks={i: mark for i, mark in marks.items() if mark},
         usual_mark="." if records.separator in (",", " ", SINGLE_COLUMN) else None,
         has_gaps=bool(body[-1] - body[0] >= len(body)),
-        reread=lambda position: read({position: "str"})[position],
+        reread=lambda at, rows: parse(records, body[rows], decimal, {at: "str"})[at],
     )
 
 

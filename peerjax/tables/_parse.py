@@ -24,13 +24,13 @@ def parse(
     "str" forces text. "numbers" and "words" leave the type to pandas, which is three times as
     fast, so the caller must check what it chose.
     """
-    width, view = int(records.fields[body].max()), memoryview(records.data)
+    width, view = max(records.fields[body].max(), max(kinds) + 1), memoryview(records.data)
     header = records.separator.join(f"c{position}" for position in range(width)) + "\n"
     # The parser is faster if it need not look for spaces before a quote.
     padded = b'"' in records.data and b' "' in records.data
 
     def read(rows: np.ndarray) -> pd.DataFrame:
-        gaps = np.flatnonzero(np.diff(rows) > 1)
+        gaps = np.flatnonzero(np.diff(rows) != 1)
         starts, stops = records.starts[[rows[np.r_[0, gaps + 1]], rows[np.r_[gaps, -1]] + 1]]
         runs = [view[start:stop] for start, stop in zip(starts, stops, strict=True)]
         return pd.read_csv(

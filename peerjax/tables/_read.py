@@ -70,14 +70,19 @@ class Table:
         except ValueError as error:
             raise ValueError(f"{self.source}: {error}") from None
 
-    def cells(self, name: str) -> pd.Series:
-        """A column before any conversion, on the index of `frame`."""
-        name = self.find(name)
-        return self._raw.as_written(self._positions[name]).set_axis(self.frame.index).rename(name)
+    def cells(self, name: str, rows: pd.Index | None = None) -> pd.Series:
+        """A column before any conversion, on the index of `frame` or just on `rows` of it."""
+        name, index = self.find(name), self.frame.index
+        at = slice(None) if rows is None else index.get_indexer(rows)
+        return self._raw.as_written(self._positions[name], at).set_axis(index[at]).rename(name)
 
-    def written(self, name: str) -> pd.Series:
+    def excerpt(self, names: Sequence[str], rows: pd.Index) -> pd.DataFrame:
+        """Some `written` columns. Only these rows are parsed again."""
+        return pd.DataFrame({name: self.written(name, rows) for name in names}, rows, dtype=object)
+
+    def written(self, name: str, rows: pd.Index | None = None) -> pd.Series:
         """A column as text, as the file spells it but for surrounding spaces; a blank is ""."""
-        cells = self.cells(name)
+        cells = self.cells(name, rows)
         codes, texts = distinct(cells)
         stripped = np.array([text.strip() for text in texts], dtype=object)
         return pd.Series(stripped[codes], index=cells.index, name=cells.name, dtype=object)

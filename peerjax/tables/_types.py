@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ class RawTable:
       usual_mark: The decimal mark that this form of file implies, if any.
       has_gaps: Whether rows were skipped between the first and the last.
       nominal: The positions of the columns that the file declares to be categories.
-      reread: Fetches as text a column that was parsed as numbers.
+      reread: Fetches as text some rows of a column that was parsed as numbers.
     """
 
     header: list[str] | None
@@ -87,8 +87,9 @@ class RawTable:
     usual_mark: str | None = None
     has_gaps: bool = False
     nominal: Sequence[int] = ()
-    reread: Callable[[int], pd.Series] | None = None
+    reread: Callable[[int, Any], pd.Series] | None = None
 
-    def as_written(self, position: int) -> pd.Series:
-        cells = self.columns[position]
-        return self.reread(position) if self.reread and cells.dtype.kind in "iuf" else cells
+    def as_written(self, position: int, rows: Any = slice(None)) -> pd.Series:
+        cells = self.columns[position].iloc[rows]
+        was_parsed = len(cells) and cells.dtype.kind in "iuf"
+        return self.reread(position, rows) if self.reread and was_parsed else cells

@@ -93,6 +93,13 @@ def test_repeated_values_stay_as_written(read):
     assert table.frame["zip"].iloc[0] == "01"
 
 
+def test_an_excerpt_gives_some_rows_as_written_in_any_order(read):
+    table = read("x,kind,z\n1.50,a,+1\n\n2.00,b,\n3.25,a,3\n")
+    found = table.excerpt(["z", "x", "kind"], pd.Index([5, 4, 2]))
+    assert found.to_numpy().tolist() == [["3", "3.25", "a"], ["", "2.00", "b"], ["+1", "1.50", "a"]]
+    assert table.excerpt(["x"], pd.Index([], dtype=int)).shape == (0, 1)
+
+
 def test_a_later_file_is_read_like_the_first(read):
     first = read(
         "code;size;day;ok;y\nA1;0,5;25/12/2023;true;a\n01;1,5;01/02/2024;false;b\n", label="y"
