@@ -6,7 +6,9 @@ All take held-out `scores` `[N]`, higher for class 1, noisy `labels` `[N]` and t
 from typing import NamedTuple
 
 import jax
+import numpy as np
 from jax.typing import ArrayLike
+from scipy import special
 
 from peerjax.kappa._arrays import Array, as_array, check_fraction, check_positive, namespace
 from peerjax.kappa._bounds import allowed_errors
@@ -45,13 +47,12 @@ def accuracy_threshold(
 ) -> Decision:
     """Minimises the share of errors: cuts where the share of label 1 is `(1 + e0 - e1) / 2`.
 
-    >>> import numpy as np
     >>> scores = np.repeat([1, 2, 3], 100)
     >>> labels = np.arange(300) % 100 < np.repeat([10, 46, 70], 100)
     >>> float(accuracy_threshold(scores, labels, 0.1, 0.3).threshold)
     1.5
     """
-    return cost_threshold(scores, labels, e0, e1, false_positive=1.0, false_negative=1.0)
+    return _crossing(prepare(scores, labels, e0, e1), (1 + as_array(e0) - as_array(e1)) / 2)
 
 
 def cost_threshold(
@@ -63,12 +64,23 @@ def cost_threshold(
     false_positive: float,
     false_negative: float,
 ) -> Decision:
-    """Minimises the expected cost, given that of calling a true 0 a 1 and that of the reverse."""
+    """Minimises the expected cost, given that of calling a true 0 a 1 and that of the reverse.
+
+    Unequal costs push one risk towards 0, where sampling error hides what is left of it, and that
+    is the costly risk. So `r0` and `r1` are the means of what the labels leave possible above 0.
+    """
     check_positive(false_positive=false_positive, false_negative=false_negative)
     sample = prepare(scores, labels, e0, e1, false_positive, false_negative)
     rate0, rate1 = as_array(e0), as_array(e1)
     clean_share = false_positive / (false_positive + false_negative)
-    return _crossing(sample, rate0 + (1 - rate0 - rate1) * clean_share)
+    contrast, cuts = 1 - rate0 - rate1, sample.cuts
+    rule = _crossing(sample, rate0 + contrast * clean_share)
+    called = (cuts.scores > rule.threshold).sum()
+    rows = len(cuts.scores)
+    # The other class is missed by the labels' excess over the flips that they should show.
+    error0 = (called * rate1 * (1 - rate1)) ** 0.5 / (contrast * rows * (1 - sample.prior))
+    error1 = ((rows - called) * rate0 * (1 - rate0)) ** 0.5 / (contrast * rows * sample.prior)
+    return rule._replace(r0=_positive_mean(rule.r0, error0), r1=_positive_mean(rule.r1, error1))
 
 
 def balanced_threshold(
@@ -125,6 +137,14 @@ def neyman_pearson_threshold(
         return _at(sample, index)
     excess = sample.roc().r0 - level
     return _randomized(sample, excess) if randomize else _at(sample, (excess <= 0).argmax())
+
+
+def _positive_mean(risk: Array, error: Array) -> Array:
+    """The mean of a normal distribution around `risk`, cut off below 0, and at most 1."""
+    xp = namespace(risk, error)
+    z = risk / xp.maximum(error, 1e-12)
+    mass = (special if xp is np else jax.scipy.special).ndtr(z)
+    return xp.minimum(risk + error * xp.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * mass), 1)
 
 
 def _crossing(sample: Sample, share: Array) -> Decision:

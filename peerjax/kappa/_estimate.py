@@ -1,7 +1,6 @@
 """The two front doors: one contaminated sample, and two that contaminate each other."""
 
 import functools
-import math
 from typing import Literal
 
 import jax
@@ -24,7 +23,6 @@ from peerjax.kappa._results import Curve, KappaEstimate, NoiseEstimate, NoiseInt
 from peerjax.noise import rates_to_kappa
 
 Method = Literal["fit", "dkw", "bbe"]
-_SIGNAL = math.log(10)  # The Bayes factor by which a rising share must beat a constant one.
 _LEVEL_CHANCE = 0.7  # The posterior probability at which a tail counts as level.
 
 
@@ -76,7 +74,7 @@ def estimate_kappa(
         if key is not None:
             resampled = _ratio.bootstrap(key, cuts, method, delta, draws)[0]
     kappa, upper = jnp.where(xp.isnan(scores).any(), jnp.nan, jnp.array([kappa, upper], float))
-    signal, interval = fit.log_bayes_factor > _SIGNAL, None
+    signal, interval = fit.log_bayes_factor > _fit.SIGNAL, None
     if resampled is not None:
         # Resampling invents differences between samples that have none.
         interval = _interval(resampled, kappa, delta).at[1].max(jnp.where(signal, 0, upper))
@@ -160,7 +158,7 @@ def _summary(
     """The fields of `NoiseEstimate` that come before `curve`."""
     kept = jnp.stack([jnp.minimum(rates, upper), upper]) * unknown
     rates, upper = jnp.where(valid, kept, jnp.nan)
-    signal = valid & (fit.log_bayes_factor > _SIGNAL)
+    signal = valid & (fit.log_bayes_factor > _fit.SIGNAL)
     return *_proportions(rates, share), *upper, signal, *(_levels_off(fit) | ~unknown)
 
 
@@ -185,7 +183,7 @@ def _fitted_kappa(fit: _fit.Fit, share: Array) -> jax.Array:
 
 
 def _levels_off(fit: _fit.Fit) -> jax.Array:
-    return (fit.level_chance > _LEVEL_CHANCE) & (fit.log_bayes_factor > _SIGNAL)
+    return (fit.level_chance > _LEVEL_CHANCE) & (fit.log_bayes_factor > _fit.SIGNAL)
 
 
 @jax.jit

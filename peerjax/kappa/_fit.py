@@ -5,6 +5,7 @@ The share of label 1 is `e0 + (1 - e0 - e1)·g(score)`, where `g` rises from 0 t
 compiled once for samples of any length.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from peerjax.kappa import _shapes, _tails
 from peerjax.kappa._arrays import Array, namespace
 from peerjax.kappa._counts import Bins
 
+SIGNAL = math.log(10)  # The Bayes factor by which a rising share must beat a constant one.
 # Each rate has a Beta prior with these parameters.
 _WRONG, _RIGHT = 0.5, 1.5
 # No shape is exactly right, and a full likelihood would back the least wrong one alone. It is

@@ -1,7 +1,5 @@
 """The one estimate of the transition matrix, and the one test for signal, for any classes."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +10,6 @@ from peerjax.kappa._arrays import Array, as_array, as_numbers, namespace
 from peerjax.kappa._counts import Ranked
 from peerjax.kappa._many import fit_many
 
-SIGNAL = math.log(10)  # The Bayes factor by which a rising share must beat a constant one.
 # With many classes, each row's score for its own label is set against this many other rows' labels.
 _PEERS = 4
 # From this flip rate in one class, the labels are plainly noisy, and the other's rate is believed.
@@ -84,7 +81,7 @@ def has_signal(scores: Array, labels: Array) -> Array:
         sources = np.stack([rows, *(rng.permutation(rows) for _ in range(_PEERS))])
         values = scores[rows, labels[sources]].ravel()
         ones = xp.arange(sources.size) < len(rows)
-    return _fit.fit(Ranked(values, ones).bins()).log_bayes_factor > SIGNAL
+    return _fit.fit(Ranked(values, ones).bins()).log_bayes_factor > _fit.SIGNAL
 
 
 def two_class_transition(scores: Array, labels: Array, trusted_label: int | None = None) -> Array:
