@@ -90,7 +90,7 @@ def test_labels_of_mixed_types_are_refused():
 
 
 def chances_for(classes):
-    features, truth, noisy = gaussian(100 * classes, pj.noise.symmetric(classes, 0.1), gap=8)
+    features, truth, noisy = gaussian(100 * classes, 0.9 * np.eye(classes) + 0.1 / classes, gap=8)
     return np.exp(features) / np.exp(features).sum(axis=1, keepdims=True), truth, noisy
 
 
