@@ -66,7 +66,7 @@ def _measure(name: str, rows: int, path: Path, repeats: int) -> pd.DataFrame:
     stages = {
         "pandas": lambda: pd.read_csv(path, **settings),
         "read": read,
-        "encode": lambda: Encoder.fit(frame).transform(frame),
+        "encode": lambda: Encoder.fit_encode(frame),
     }
     best = np.min([list(map(_seconds, stages.values())) for _ in range(repeats)], axis=0)
     about = {"clock": list(_CLOCKS), "file": name, "rows": rows, "MB": path.stat().st_size / 1e6}

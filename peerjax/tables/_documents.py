@@ -12,7 +12,8 @@ from peerjax.tables._delimited import read_delimited
 from peerjax.tables._text import quote
 from peerjax.tables._types import Hints, RawTable, ReadOptions
 
-JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+_REMARK = rb"(?m:^(?:#|//|```).*)"
+JSON_START = re.compile(rb'(?:%s|\s)*+(?:\[\s*)?\{\s*"' % _REMARK)
 ARFF_START = re.compile(rb"(?:\s*+%.*\n)*+\s*@relation\s", re.IGNORECASE)
 _QUOTED = rb"'(?:[^'\\\n]|\\.)*+'|\"(?:[^\"\\\n]|\\.)*+\""
 _ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(\{?)" % _QUOTED)
@@ -20,6 +21,7 @@ _ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(\{?)" % _QUO
 
 def read_json(data: bytes) -> RawTable:
     """A record on each line, or one list of records. A nested key becomes `outer.inner`."""
+    data = re.sub(_REMARK, b"", data)
     is_list = data.lstrip().startswith(b"[")
     records = {}
     for line, text in enumerate([data] if is_list else data.split(b"\n"), 1):

@@ -48,8 +48,9 @@ def sheet(*cells, style):
     [
         "".join(json.dumps(record, ensure_ascii=False) + "\r\n" for record in RECORDS),
         json.dumps(RECORDS, indent=2).encode("utf-16"),
+        f"```json\n// Exported today\n{json.dumps(RECORDS)}\n```",
     ],
-    ids=["lines", "list"],
+    ids=["lines", "list", "remarks"],
 )
 def test_records_from_a_labelling_tool(read, content):
     table = read(content, label="label")
