@@ -16,7 +16,7 @@ from peerjax.storage import Fitted, StoredModel, from_state, to_state
 _SHOWN = (
     "classes status transition_matrix transition_lower transition_upper class_prior label_issues "
     "evaluation oof_proba pool_weights encoder column_names wrong_share basis near_copies "
-    "similar_rows checks"
+    "similar_rows checks votes"
 )
 
 
@@ -65,6 +65,9 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         similar_rows_: By position, for the most doubtful rows, the nearest row with the `given`
             label and the nearest with the `alternative`.
         checks_: What the checked rows showed, or `None`.
+        annotators_: After a fit on votes, each annotator's rating, as `aggregate` gives it.
+        votes_: `None`, or a dict of `annotators`, their `confusion` matrices, `pair_agreement`,
+            `notes`, and for each row its number of `votes`, `agreement` and `disputed`.
         columns_: Each column's `role`, whether it is `used`, and if not the `reason`.
         notes_: Sentences on the columns that were imputed or left out.
 
@@ -109,19 +112,30 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         self.image_columns = image_columns
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, checked: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        checked: Any = None,
+        annotator: Any = None,
     ) -> Self:
         """Learns from features `X` and noisy labels `y`.
 
         Args:
+            y: A label for each row, or a frame of votes: a column for each annotator, or the
+                columns `item`, `annotator` and `label` with items from `X`'s index.
             sample_weight: Relative weights. Rows of weight 0 are audited but not learnt from.
             groups: One value per row; rows that share it are always held out together.
             checked: Filled sheets from `recheck_sheet`, a Series of true labels for rows that you
                 chose, or a list of those. Keep `y` as it was given.
+            annotator: Who gave each row's label. Rows that agree in both index and features are
+                votes on one item.
         """
         from peerjax.classifier._fit import fit  # It loads JAX, which predicting does not need.
 
-        self._show(fit(self, as_frame(X), y, sample_weight, groups, checked))
+        self._show(fit(self, as_frame(X), y, sample_weight, groups, checked, annotator))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -198,6 +212,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         shown = {f"{name}_": getattr(fitted, name) for name in _SHOWN.split()}
         shown |= {"n_features_in_": len(fitted.column_names), "notes_": fitted.encoder.notes}
         shown["columns_"] = fitted.encoder.describe(fitted.column_names)
+        if fitted.votes is not None:
+            shown["annotators_"] = fitted.votes["annotators"]
         if fitted.has_names:
             shown["feature_names_in_"] = np.array(fitted.column_names, object)
         if len(fitted.classes) == 2:

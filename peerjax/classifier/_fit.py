@@ -1,5 +1,6 @@
 """One fit, from a frame and its labels to the fitted record."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from peerjax.classifier._checked import FirstFit, with_checks
 from peerjax.classifier._decide import decide
 from peerjax.classifier._learn import STEPS, Learned, Learner
 from peerjax.classifier._likeness import near_copies, similar_rows
+from peerjax.classifier._votes import GivenVotes, as_votes
 from peerjax.features import Encoder
 from peerjax.inference import ClassNoise, Labels, count_patterns, evaluate, label_issues, posterior
-from peerjax.inference.checks import read_checks
+from peerjax.inference.checks import Checks, read_checks
 from peerjax.pool import Pool, draw_sample, find_copies
 from peerjax.storage import Fitted
 
@@ -22,17 +24,27 @@ _BAR = "{desc:<22}{bar:20} {elapsed}"
 
 
 def fit(
-    settings: Any, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, checked: Any
+    settings: Any,
+    frame: pd.DataFrame,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    checked: Any,
+    annotator: Any,
 ) -> Fitted:
     """`settings` has the parameters of `PeerClassifier`."""
-    labels = _inputs.as_labels(y, frame.index)
+    votes = as_votes(y, frame, annotator)
+    labels = _inputs.as_labels(y, frame.index) if votes is None else votes.labels
     checks = None
     if checked is not None:
         checks = read_checks(checked, frame.index, labels.classes, labels.codes)
     rng = np.random.default_rng(check_random_state(settings.random_state).randint(2**31))
-    first = first_fit(settings, frame, labels, sample_weight, groups, rng)
+    first = first_fit(settings, frame, labels, sample_weight, groups, rng, votes, checks)
     fitted = first.fitted if checks is None else with_checks(first, checks, rng)
-    _cautions.warn_of_status(fitted.status)
+    if votes is None:
+        _cautions.warn_of_status(fitted.status)
+    else:
+        votes.warn(fitted)
     if notes := fitted.encoder.notes:
         more = f" See notes_ for {len(notes) - 1} more." if notes[1:] else ""
         _cautions.caution(notes[0] + more, UserWarning)
@@ -46,8 +58,10 @@ def first_fit(
     sample_weight: Any,
     groups: Any,
     rng: np.random.Generator,
+    votes: GivenVotes | None = None,
+    checks: Checks | None = None,
 ) -> FirstFit:
-    """The fit without checks."""
+    """The fit without checks. `checks` only help to rate the annotators."""
     aim = _inputs.as_aim(settings, len(labels.classes))
     estimators = _inputs.as_estimators(settings.estimators)
     weights = _inputs.as_weights(sample_weight, frame.index)
@@ -55,6 +69,8 @@ def first_fit(
     known = _inputs.as_known(
         labels.classes, settings.transition_matrix, settings.prior, settings.trusted_label
     )
+    if votes is not None:
+        groups, known = votes.grouped(groups), votes.known(known)
     encoder, features = Encoder.fit_encode(
         frame,
         text_encoder=settings.text_encoder,
@@ -75,15 +91,18 @@ def first_fit(
 
         pool = Pool(sample, rng, estimators, report)
         learner = Learner(pool, known, count_patterns(features.dense), report)
-        learned, plain = learner.learn(), learner.learn_plain()
+        weigh = None if votes is None else functools.partial(votes.likelihood, rows)
+        learned, plain = learner.learn(weigh), learner.learn_plain()
         clean, audited = _for_all_rows(learned, features, rows, learned.held_out, learned.for_audit)
 
-    noise, evidence = learned.noise, sample.distinct
+    noise, evidence, voted, record = learned.noise, sample.distinct, None, None
+    if votes is not None:
+        voted, noise, record = votes.weigh(audited, noise, checks)
     class_weights, predicted = decide(aim, learned, evidence)
     plain_weights, plain_predicted = decide(aim, plain, evidence)
     predictions = {"peerjax": predicted, "plain": plain_predicted}
     seen = labels._replace(codes=sample.labels[evidence])
-    likelihood = ClassNoise(noise.transition).likelihood(labels.codes)
+    likelihood = ClassNoise(noise.transition).likelihood(labels.codes) if voted is None else voted
     prior = np.average(posterior(clean, likelihood), 0, weights)
 
     _cautions.warn_of_rare_classes(labels)
@@ -102,11 +121,12 @@ def first_fit(
         transition_upper=noise.upper,
         wrong_share=noise.wrong_share,
         class_prior=prior if known.prior is None else known.prior,
-        label_issues=label_issues(audited, labels, noise, frame.index),
+        label_issues=label_issues(audited, labels, noise, frame.index, voted),
         evaluation=evaluate(predictions, learned.held_out[evidence], seen, noise),
         oof_proba=clean,
         pool_weights=learned.weights,
         near_copies=near_copies(copies, labels, frame.index),
+        votes=record,
     )
     (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
     plain_labels = (plain_chances * plain_weights).argmax(axis=1)

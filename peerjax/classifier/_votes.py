@@ -16,6 +16,7 @@ from peerjax.features import as_frame, has_names
 from peerjax.inference import Known, Labels, Noise
 from peerjax.inference.checks import Checks
 from peerjax.inference.votes import Verdict, noise_of, weigh_votes
+from peerjax.storage import Fitted
 from peerjax.tables import counted, listing
 
 
@@ -90,15 +91,15 @@ class GivenVotes:
         adds_nothing = verdict.alike and self.ballots.sizes.max() == 1
         return Weighed(None if adds_nothing else verdict.likelihood[self.item], noise, record)
 
-    def warn(self, status: str, notes: list[str]) -> None:
+    def warn(self, fitted: Fitted) -> None:
         if self.alone is None:
-            warn_of_status(status)
-        elif status == "no_signal":
+            warn_of_status(fitted.status)
+        elif fitted.status == "no_signal":
             caution(
                 "No signal: the features do not predict the labels better than chance. The audit "
                 "and the annotators' ratings rest on the votes alone."
             )
-        for note in notes:
+        for note in fitted.votes["notes"] if fitted.votes else ():
             caution(note)
 
     def _weigh(

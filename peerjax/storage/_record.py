@@ -12,7 +12,7 @@ from peerjax.features import Encoder
 FITTED_FIELDS = (
     "column_names has_names encoder posterior class_weights classes status transition_matrix "
     "transition_lower transition_upper class_prior label_issues evaluation oof_proba pool_weights "
-    "wrong_share basis near_copies similar_rows checks"
+    "wrong_share basis near_copies similar_rows checks votes"
 )
 
 
@@ -46,6 +46,7 @@ class Fitted:
     near_copies: pd.DataFrame | None = None
     similar_rows: pd.DataFrame | None = None
     checks: dict[str, Any] | None = None
+    votes: dict[str, Any] | None = None
 
 
 class StoredModel(NamedTuple):
