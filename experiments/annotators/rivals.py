@@ -2,7 +2,12 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import StandardScaler
+
+from experiments._rivals import tuned_logistic
 
 CROWD_KIT = {
     "majority": "MajorityVote",
@@ -11,6 +16,9 @@ CROWD_KIT = {
     "glad": "GLAD",
     "mace": "MACE",
 }
+CROWDLAB = ("crowdlab", "crowdlab_retrained")
+_FOLDS = 10
+_C = np.logspace(-3.5, -0.5, 7)
 
 
 def thin(votes: pd.DataFrame, most: int | None, seed: int) -> pd.DataFrame:
@@ -28,3 +36,31 @@ def crowd_kit(method: str, votes: pd.DataFrame) -> pd.Series:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return getattr(aggregation, CROWD_KIT[method])().fit_predict(named)
+
+
+def crowdlab(votes: pd.DataFrame, features: pd.DataFrame, seed: int) -> dict[str, pd.Series]:
+    """cleanlab's CROWDLAB around tuned logistic regression, and again after retraining on it."""
+    from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
+
+    classes, codes = np.unique(votes["label"], return_inverse=True)
+    wide = votes.assign(label=codes).pivot(index="item", columns="annotator", values="label")
+    scaled = StandardScaler().fit_transform(features.loc[wide.index])
+    folds, found = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed), {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # cleanlab breaks ties with the global generator.
+        np.random.seed(seed)  # noqa: NPY002
+        labels = get_majority_vote_label(wide, verbose=False)
+        model = tuned_logistic(scaled, labels, _C)
+        for name in CROWDLAB:
+            chances = cross_val_predict(model, scaled, labels, cv=folds, method="predict_proba")
+            quality = get_label_quality_multiannotator(
+                wide.reset_index(drop=True),
+                chances,
+                return_detailed_quality=False,
+                return_annotator_stats=False,
+                verbose=False,
+            )
+            labels = quality["label_quality"]["consensus_label"].to_numpy(int)
+            found[name] = pd.Series(classes[labels], wide.index)
+    return found

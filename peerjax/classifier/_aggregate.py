@@ -11,7 +11,7 @@ from sklearn.base import clone
 from peerjax.classifier._cautions import NoiseWarning, caution
 from peerjax.classifier._estimator import PeerClassifier
 from peerjax.classifier._votes import by_item, check_items
-from peerjax.classifier._votes_record import describe, is_overlapping
+from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
 from peerjax.classifier._votes_table import Ballots, is_long, read_long, read_wide, vote_columns
 from peerjax.features import as_frame, has_names
 from peerjax.inference.votes import weigh_votes
@@ -79,9 +79,7 @@ def aggregate(
 
     classes, chances = ballots.classes, verdict.posterior
     chances[truths >= 0] = np.eye(len(classes))[truths[truths >= 0]]
-    columns = {"label": classes[chances.argmax(axis=1)], "confidence": chances.max(axis=1)}
-    columns |= {name: record[name] for name in ("votes", "agreement", "disputed")}
-    labels = pd.DataFrame(columns, ballots.items)
+    labels = pd.DataFrame({name: record[name] for name in BY_ITEM}, ballots.items)
     notes = record["notes"]
     if belief is None and (silent := (record["votes"] == 0) & (truths < 0)).any():
         labels["label"] = labels["label"].convert_dtypes()

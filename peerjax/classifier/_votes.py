@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from peerjax.classifier._cautions import caution, warn_of_status
 from peerjax.classifier._inputs import as_labels
-from peerjax.classifier._votes_record import describe, is_overlapping
+from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
 from peerjax.classifier._votes_table import Ballots, gather, is_long, read_long, read_wide
 from peerjax.features import as_frame, has_names
 from peerjax.inference import Known, Labels, Noise
@@ -84,7 +84,7 @@ class GivenVotes:
             truths[self.item[checks.rows]] = voted
             rated = self._weigh(rows, belief, noise.transition, truths)
         record = describe(self.ballots, rated, truths, noise.wrong_share)
-        record |= {name: record[name][self.item] for name in ("votes", "agreement", "disputed")}
+        record |= {name: record[name][self.item] for name in BY_ITEM}
         if self.alone is not None:
             status = "no_signal" if noise.status == "no_signal" else "ok"
             noise = dataclasses.replace(self._noise(verdict.posterior), status=status)

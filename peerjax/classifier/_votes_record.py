@@ -15,6 +15,8 @@ _OVERLAP_SHARE, _OVERLAP_ITEMS = 0.3, 1000
 _SETTLED = 0.9
 # Beyond these digits a float32 score is rounding error, which would hide an exact 0.
 _DIGITS = 6
+# The entries of a record that have a value for each item.
+BY_ITEM = ("label", "confidence", "votes", "agreement", "disputed")
 
 
 def is_overlapping(ballots: Ballots) -> bool:
@@ -37,6 +39,7 @@ def describe(
     sizes, (items, _, classes) = ballots.sizes, ballots.shape
     tallies = np.bincount(item * classes + label, minlength=items * classes).reshape(items, -1)
     best = np.where(checked >= 0, checked, verdict.posterior.argmax(axis=1))
+    confidence = np.where(checked >= 0, 1, verdict.posterior.max(axis=1))
     backers = tallies[np.arange(items), best]
     pairs = (sizes * (sizes - 1)).sum()
     annotators = _annotators(ballots, verdict, checked)
@@ -45,9 +48,11 @@ def describe(
     return {
         "annotators": annotators,
         "confusion": verdict.confusion,
+        "label": ballots.classes[best],
+        "confidence": confidence,
         "votes": sizes,
         "agreement": backers / np.where(sizes > 0, sizes, np.nan),
-        "disputed": (backers < sizes) & (verdict.posterior.max(axis=1) < _SETTLED) & (checked < 0),
+        "disputed": (backers < sizes) & (confidence < _SETTLED),
         "pair_agreement": float((tallies * (tallies - 1)).sum() / pairs) if pairs else np.nan,
         "notes": [*ballots.notes, *_notes(ballots, verdict)],
     }

@@ -50,7 +50,7 @@ def section(
         {"name": row.get("name", item), "tally": tallies[item], **row[["label", "confidence"]]}
         for item, row in shown.iterrows()
     ]
-    ranked = annotators.assign(fine=annotators["flag"] == "").sort_values(["fine", "accuracy"])
+    ranked = annotators.assign(fine=annotators["flag"] == "").sort_values(["fine", "upper"])
     people = ranked.head(_FOLDED).rename_axis("name").reset_index().to_dict("records")
     return {
         "items": len(items),
