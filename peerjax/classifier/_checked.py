@@ -54,6 +54,8 @@ def with_checks(first: FirstFit, checks: Checks, rng: np.random.Generator) -> Fi
         warnings.warn(note, NoiseWarning, stacklevel=4)
     rows = Rows(checks.widened(first.belief), checks.widened(first.likelihood), checks.given)
     model, belief, guess = _refit(first, checks, rows, rng)
+    # The figures take the belief in which no row's own label echoes.
+    rows = rows._replace(belief=checks.widened(first.fitted.oof_proba))
     soft, survey = checks.certain(guess), Survey(checks, rows)
     class_weights = first.decide(belief, soft)
     if checks.is_sample:

@@ -1,6 +1,6 @@
 from ._answers import MIN_SAMPLE, Checks, locate, read_checks
 from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
-from ._matching import few, find_classes, loosely
+from ._matching import few, find_codes
 from ._mistakes import Rows
 from ._posterior import CheckedPosterior
 from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
@@ -24,9 +24,8 @@ __all__ = [
     "collapse",
     "draw_sheet",
     "few",
-    "find_classes",
+    "find_codes",
     "locate",
-    "loosely",
     "measure_labels",
     "padded_ranges",
     "read_checks",

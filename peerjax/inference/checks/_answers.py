@@ -48,7 +48,7 @@ class Checks:
         truth: The code of each one's answer.
         samples: A `Round` for each sheet that has answers.
         rounds: The number of the latest round.
-        notes: Sentences for the user.
+        remarks: Sentences on how the answers were read.
     """
 
     classes: np.ndarray
@@ -58,7 +58,12 @@ class Checks:
     truth: np.ndarray
     samples: list[Round]
     rounds: int
-    notes: list[str]
+    remarks: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user."""
+        return self.remarks + _cautions(self)
 
     @property
     def sampled(self) -> np.ndarray:
@@ -94,6 +99,13 @@ class Checks:
             weights[sample.before] += share
             weights[sample.rows] += share / sample.chances
         return weights
+
+    def as_plain_sample(self) -> "Checks":
+        """The same rows, on the user's word that each row had the same chance of being checked."""
+        size = len(self.rows)
+        chances, nothing = np.full(size, size / len(self.given)), np.empty(0, int)
+        sample = Round(self.rows, chances, np.ones(size, bool), nothing, 0, 0)
+        return dataclasses.replace(self, samples=[sample])
 
     def widened(self, values: np.ndarray, fill: float = 0.0) -> np.ndarray:
         """`values [N, K]` of the table's own classes, with a column of `fill` for each new one."""
@@ -145,7 +157,7 @@ def read_checks(checked: Any, index: pd.Index, classes: np.ndarray, given: np.nd
             "checked rows alone; if it is a typing mistake, correct it."
         )
     rows = np.array(sorted(truth))
-    checks = Checks(
+    return Checks(
         classes=found,
         given=columns[given],
         columns=columns,
@@ -153,10 +165,8 @@ def read_checks(checked: Any, index: pd.Index, classes: np.ndarray, given: np.nd
         truth=np.array([truth[row] for row in rows]),
         samples=_samples(entries),
         rounds=max((entry.ticket.round for entry in filled if entry.ticket), default=0),
-        notes=notes,
+        remarks=notes,
     )
-    notes += _cautions(checks)
-    return checks
 
 
 def locate(part: pd.DataFrame, index: pd.Index, given: np.ndarray) -> np.ndarray:
@@ -313,7 +323,7 @@ def _cautions(checks: Checks) -> list[str]:
         return []
     if not checks.is_sample:
         return [
-            f"The checked rows teach the model, but the figures stay assumed: measuring them "
+            f"The checked rows count as known, but the figures stay assumed: measuring them "
             f"takes at least {MIN_SAMPLE} answers from the top of a recheck sheet."
         ]
     notes = []

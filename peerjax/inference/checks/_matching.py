@@ -76,6 +76,15 @@ def find_classes(answers: list[Any], classes: np.ndarray) -> tuple[np.ndarray, n
     return found[order], np.argsort(order)[codes]
 
 
+def find_codes(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
+    """Each value's position in `classes`, as it is written or else loosely; -1 if it has none."""
+    values, names = list(values), classes.tolist()
+    codes = _look_up(values, names)
+    missed = np.flatnonzero(codes < 0)
+    codes[missed] = _look_up([loosely(values[one]) for one in missed], map(loosely, names))
+    return np.maximum(codes, -1)
+
+
 def few(values: Iterable[Any]) -> str:
     """The first values, quoted, and a count of the rest."""
     values = [value.item() if isinstance(value, np.generic) else value for value in values]

@@ -1,4 +1,5 @@
 from ._metrics import Figure, Prediction, figure
+from ._predictions import as_predictions
 from ._tables import assumed_scores, measured_scores
 
-__all__ = ["Figure", "Prediction", "assumed_scores", "figure", "measured_scores"]
+__all__ = ["Figure", "Prediction", "as_predictions", "assumed_scores", "figure", "measured_scores"]

@@ -7,14 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerjax.inference.checks import LEAST_ROWS, collapse
+from peerjax.inference.checks import LEAST_ROWS, Checks, collapse
 
 
 class Prediction(NamedTuple):
-    """One model's class codes `[N]` and, if it has them, its scores `[N, K]`."""
+    """One model's class codes `[N]` and, if it has them, its scores `[N, K]`.
+
+    The code -1 stands for a class that no row has.
+    """
 
     codes: np.ndarray
     scores: np.ndarray | None = None
+
+    def among(self, checks: Checks) -> "Prediction":
+        """In the classes of `checks`, which the answers may have added to."""
+        codes = np.where(self.codes < 0, -1, checks.columns[self.codes])
+        return Prediction(codes, None if self.scores is None else checks.widened(self.scores))
 
 
 class Figure(NamedTuple):
@@ -39,7 +47,10 @@ class Figure(NamedTuple):
 def figure(metric: str, of: int | None, prediction: Prediction, truth: np.ndarray) -> Figure:
     """`metric` of the class `of`, or its mean over classes, under chances `truth [N, K]`."""
     if metric == "accuracy":
-        return _ratio(np.eye(truth.shape[1])[prediction.codes], np.ones(1), truth, None)
+        right = 1.0 * (prediction.codes[:, None] == np.arange(truth.shape[1]))
+        return _ratio(right, np.ones(1), truth, None)
+    if of is None and metric == "auc" and truth.shape[1] == 2:
+        return figure(metric, 1, prediction, truth)
     if of is None:
         return _mean_over_classes(metric, prediction, truth)
     member, truth = np.array([0.0, 1.0]), collapse(truth, of)

@@ -9,7 +9,7 @@ import pandas as pd
 from peerjax.inference._accuracy import metric_range, plausible_truths
 from peerjax.inference._evidence import Labels
 from peerjax.inference._ranges import Noise
-from peerjax.inference.checks import LEAST_ROWS, Survey, collapse, padded_ranges, share_ranges
+from peerjax.inference.checks import LEAST_ROWS, Checks, Survey, collapse, padded_ranges, share_ranges
 from peerjax.inference.evaluation._metrics import Figure, Prediction, figure
 from peerjax.kappa import Z95
 
@@ -44,12 +44,21 @@ def assumed_scores(
     labels: Labels,
     belief: np.ndarray,
     noise: Noise,
+    checks: Checks | None = None,
 ) -> pd.DataFrame:
-    """Scores and differences whose ranges span the noise that one label per row allows."""
-    given = np.eye(len(labels.classes))[labels.codes]
+    """Scores and differences whose ranges span the noise that one label per row allows.
+
+    Rows in `checks` count as known, and say nothing about the others.
+    """
     whole, by_class = (
-        plausible_truths(belief, labels.codes, noise, by_class=one) for one in (False, True)
+        list(plausible_truths(belief, labels.codes, noise, by_class=one)) for one in (False, True)
     )
+    if checks is not None:
+        labels = Labels(checks.classes, checks.given)
+        whole, by_class = (
+            [checks.certain(checks.widened(truth)) for truth in one] for one in (whole, by_class)
+        )
+    given = np.eye(len(labels.classes))[labels.codes]
 
     def ranged(under: Callable[[np.ndarray], Figure], is_difference: bool) -> Sequence[float]:
         noisy, least = under(given), -1.0 * is_difference

@@ -1,0 +1,92 @@
+"""A scorer for scikit-learn's searches that corrects for the noise in the validation labels."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peerjax.classifier._inputs import as_known
+from peerjax.inference import ClassNoise
+from peerjax.inference.checks import few, find_codes
+from peerjax.inference.evaluation import Prediction, figure
+
+_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "recall",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "f1",
+    "roc_auc": "auc",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Scorer:
+    metric: str
+    transition: np.ndarray
+    classes: np.ndarray | None
+    positive: Any
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        classes = np.asarray(estimator.classes_) if self.classes is None else self.classes
+        transition = as_known(classes, self.transition, None, None).transition
+        # Each label becomes weights on the classes whose mean, over the noise, is the true class.
+        truth = ClassNoise(np.linalg.inv(transition).T).likelihood(_codes(y, classes, "y"))
+        of = 1 if len(classes) == 2 and self.metric != "balanced_accuracy" else None
+        if self.positive is not None and self.metric != "balanced_accuracy":
+            (of,) = _codes([self.positive], classes, "positive")
+        scores = _scores(estimator, X, classes) if self.metric == "roc_auc" else None
+        prediction = Prediction(_codes(estimator.predict(X), classes, "The prediction"), scores)
+        return figure(_METRICS[self.metric], of, prediction, truth).value
+
+
+def corrected_scorer(noise: Any, metric: str = "accuracy", *, positive: Any = None) -> Any:
+    """A `scoring=` for scikit-learn that estimates `metric` against the true labels.
+
+    Every candidate is corrected by the same matrix: one estimated from each would flatter the weak
+    ones. The score is not clipped to 1, as that would tie the best candidates.
+
+    Args:
+        noise: A fitted `PeerClassifier`, or a transition matrix whose rows are the true classes.
+        metric: `"accuracy"`, `"balanced_accuracy"`, `"precision"`, `"recall"`, `"f1"` or
+            `"roc_auc"`.
+        positive: The class that the last four are about. By default that is the later of two
+            classes, and with more they are means over the classes.
+
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, given = np.zeros((10, 1)), [0] * 8 + [1] * 2
+    >>> scorer = corrected_scorer([[0.8, 0.2], [0.2, 0.8]])
+    >>> round(scorer(DummyClassifier().fit(X, given), X, given), 2)
+    1.0
+    """
+    if metric not in _METRICS:
+        raise ValueError(f"metric must be one of {', '.join(_METRICS)}, found {metric!r}.")
+    classes = getattr(noise, "classes_", None)
+    try:
+        transition = np.asarray(getattr(noise, "transition_matrix_", noise), float)
+    except (TypeError, ValueError):
+        transition = np.empty(0)
+    if transition.ndim != 2:
+        raise ValueError(
+            f"noise must be a fitted PeerClassifier or a transition matrix, found {noise!r}."
+        )
+    # A search turns an error in a scorer into a NaN, so the matrix is checked now as well.
+    as_known(np.arange(len(transition)) if classes is None else classes, transition, None, None)
+    return _Scorer(metric, transition, classes, positive)
+
+
+def _codes(values: Any, classes: np.ndarray, name: str) -> np.ndarray:
+    positions, distinct = pd.factorize(np.asarray(values).ravel(), use_na_sentinel=False)
+    if ((codes := find_codes(distinct.tolist(), classes)) < 0).any():
+        raise ValueError(f"{name} holds {few(distinct[codes < 0])}, not one of {few(classes)}.")
+    return codes[positions]
+
+
+def _scores(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    method = getattr(estimator, "predict_proba", None) or estimator.decision_function
+    own = np.asarray(method(X), float)
+    own = np.stack([-own, own], axis=1) if own.ndim == 1 else own
+    scores = np.zeros((len(own), len(classes)))
+    scores[:, _codes(estimator.classes_, classes, "The estimator")] = own
+    return scores

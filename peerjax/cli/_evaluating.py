@@ -1,0 +1,195 @@
+"""The work of `peerjax evaluate`: from a table's columns to scores, and a sheet to recheck."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from absl import flags
+
+import peerjax
+from peerjax.cli._reading import announce, read
+from peerjax.cli._rows import detect_id
+from peerjax.cli._sheets import read_checked, sheet_rows
+from peerjax.cli._terminal import say, say_all
+from peerjax.features import column_roles, thumbnail
+from peerjax.files import write_text
+from peerjax.report.recheck import render_sheet
+from peerjax.storage.outputs import check_writable, without_answers, written_together
+from peerjax.tables import Labels, Table, counted, listing, places, quote, read_labels, write_csv
+
+_METRICS = {"accuracy": "Accuracy", "auc": "AUC", "f1": "F1"}
+# More classes than this are shown one by one only in evaluation.csv.
+_MOST_SHOWN = 6
+_BASES = {
+    "checked": "Measured on checked rows: the ranges hold for any kind of mistake.",
+    "assumed": (
+        "Assumed: a wrong label depends on the true class alone. Mistakes that lean one way, or "
+        "that the model shares, can be invisible here; checked rows reveal them."
+    ),
+}
+
+
+def evaluate_table(values: flags.FlagValues, path: str) -> None:
+    sheets = [name for group in values.checked for name in group.split(",") if name]
+    targets = _targets(values)
+    check_writable(targets, values.overwrite, [path, *sheets])
+    table = read(values, path, label=values.label, aside=[values.id] if values.id else [])
+    announce(table)
+    labels = _labels(values, table)
+    index = table.frame.index[labels.codes >= 0]
+    given = pd.Series(labels.values[labels.codes[labels.codes >= 0]], index)
+    models = _model_columns(values, table)
+    predictions = {name: _predicted(table, labels, index, name, models[name]) for name in models}
+    hidden = {*map(table.find, values.ignore), *(name for own in models.values() for name in own)}
+    others = table.frame.drop(columns=[name for name in table.frame if name in hidden]).loc[index]
+    id_column = table.find(values.id) if values.id else detect_id(others)
+    settings = {"positive": _class(values, "positive", labels), "threshold": values.threshold}
+    trusted, checked = _class(values, "trusted_label", labels), None
+    if sheets:
+        checked, labels, notes = read_checked(sheets, table, id_column, labels, index)
+        say_all("Note", notes)
+
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", peerjax.NoiseWarning)
+        scores = peerjax.evaluate(
+            given,
+            predictions,
+            checked,
+            checked_at_random=values.checked_at_random,
+            trusted_label=trusted,
+            **settings,
+        )
+    cautions = [str(one.message) for one in raised if one.category is peerjax.NoiseWarning]
+    say_all("Warning", cautions, sys.stderr)
+    names = dict(zip(labels.values.tolist(), labels.names, strict=True))
+    scores["label"] = pd.Series([names.get(label) for label in scores["label"]], dtype=object)
+    _print(scores, len(names))
+    if not targets:
+        if not sheets:
+            say("Pass --out=DIR for a sheet of rows to recheck.")
+        return
+
+    done = {row for part in checked or () for row in part.dropna(subset="checked_label").index}
+    sheet = None
+    if values.recheck and len(done) < len(index):
+        drawn = peerjax.recheck_sheet(
+            given, predictions, values.recheck, checked=checked, random_state=values.seed, **settings
+        )
+        sheet = sheet_rows(drawn, table, id_column, [name for name in others if name != id_column])
+    targets = targets[: 1 if sheet is None else None]
+    check_writable(targets, values.overwrite, [path, *sheets])
+    with written_together(targets) as partials:
+        write_csv(partials[0], scores)
+        if sheet is not None:
+            write_csv(partials[1], sheet)
+            write_text(partials[2], _page(sheet, table, others, labels, targets[1].name))
+    say(f"Wrote {', '.join(target.name for target in targets)} to {targets[0].parent}")
+
+
+def _targets(values: flags.FlagValues) -> list[Path]:
+    if not values.out:
+        return []
+    folder = Path(values.out).expanduser()
+    sheet = without_answers(folder / "recheck.csv")
+    return [folder / "evaluation.csv", *([sheet, sheet.with_suffix(".html")] * bool(values.recheck))]
+
+
+def _labels(values: flags.FlagValues, table: Table) -> Labels:
+    cells = table.cells(values.label)
+    labels = read_labels(cells, missing=values.missing_label, match_case=values.match_case)
+    say_all("Note", labels.notes)
+    if blank := table.frame.index[labels.codes < 0].tolist():
+        where = places(table.frame.index.name, blank)
+        say(f"Note: Left out {counted(len(blank), 'row')} with no label ({where}).")
+    return labels
+
+
+def _class(values: flags.FlagValues, flag: str, labels: Labels) -> Any:
+    if (typed := values[flag].value) is None:
+        return None
+    if (code := labels.find(typed)) is None:
+        known = listing(labels.names, 12)
+        raise ValueError(f"--{flag}={quote(typed)} is not a class; choose from {known}.")
+    return labels.values.tolist()[code]
+
+
+def _model_columns(values: flags.FlagValues, table: Table) -> dict[str, list[str]]:
+    """Each model's name, and its one column or those that start with its prefix."""
+    models = {}
+    for group in values.prediction:
+        for typed in [group] if group in table.names else filter(None, group.split(",")):
+            if not typed.endswith("*") or typed in table.names:
+                models[table.find(typed)] = [table.find(typed)]
+            elif found := [name for name in table.names if name.startswith(typed[:-1])]:
+                models[typed] = found
+            else:
+                raise ValueError(f"{table.source}: no column starts with {quote(typed[:-1])}.")
+    if (label := table.find(values.label)) in {name for own in models.values() for name in own}:
+        raise flags.Error(f"--label and --prediction both name the column {quote(label)}")
+    return models
+
+
+def _predicted(
+    table: Table, labels: Labels, index: pd.Index, model: str, columns: list[str]
+) -> pd.Series | pd.DataFrame:
+    """One model's scores, or its classes in the labels' own values."""
+
+    def spelt(text: str) -> Any:
+        code = labels.find(text)
+        return text if code is None else labels.values.tolist()[code]
+
+    def is_number(name: str) -> bool:
+        return name in table.frame and table.frame[name].dtype.kind == "f"
+
+    for name in columns:
+        cells = table.frame[name] if is_number(name) else table.written(name).replace("", np.nan)
+        if blank := index[cells.loc[index].isna()].tolist():
+            raise ValueError(
+                f"{table.source}: column {quote(name)} has no prediction on "
+                f"{places(index.name, blank)}; fill in or remove such rows."
+            )
+    if len(columns) > 1:
+        if text := [name for name in columns if not is_number(name)]:
+            raise ValueError(f"{table.source}: {quote(model)} needs numbers, unlike {listing(text)}.")
+        classes = [spelt(name.removeprefix(model[:-1])) for name in columns]
+        return table.frame.loc[index, columns].set_axis(pd.Index(classes, dtype=object), axis=1)
+    written = table.written(columns[0]).loc[index]
+    texts = written.unique()
+    if is_number(columns[0]) and (
+        len(texts) > 2 * len(labels.names) or any(labels.find(text) is None for text in texts)
+    ):
+        return table.frame.loc[index, columns[0]]
+    return written.map({text: spelt(text) for text in texts})
+
+
+def _page(sheet: pd.DataFrame, table: Table, others: pd.DataFrame, labels: Labels, name: str) -> str:
+    roles = [one for one in column_roles(others, None, None, True) if one.name in sheet]
+    images = {
+        column: [thumbnail(table.folder / cell) for cell in sheet[column]]
+        for column, role, _ in roles
+        if role == "image"
+    }
+    texts = [column for column, role, _ in roles if role == "text"]
+    title = Path(table.source).name
+    return render_sheet(sheet, labels.names, title=title, file_name=name, texts=texts, images=images)
+
+
+def _print(scores: pd.DataFrame, classes: int) -> None:
+    if classes > _MOST_SHOWN:
+        scores = scores[scores["label"].isna()]
+    for model, rows in scores.groupby("model", sort=False):
+        titles = [
+            _METRICS.get(metric, metric.capitalize()) + ("" if label is None else f" of {label[:30]}")
+            for metric, label in zip(rows["metric"], rows["label"], strict=True)
+        ]
+        width = max(map(len, [*titles, str(model)])) + 2
+        say()
+        say(f"{model:<{width + 2}}{'as labelled':>11}{'true':>8}   95% range", wrap=False)
+        for title, row in zip(titles, rows.itertuples(), strict=True):
+            figures = f"{row.noisy:11.3f}{row.estimate:8.3f}   {row.lower:.3f} to {row.upper:.3f}"
+            say(f"  {title:<{width}}{figures}", wrap=False)
+    say()
+    say(_BASES[scores["basis"].iloc[0]])

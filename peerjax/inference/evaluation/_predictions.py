@@ -1,0 +1,122 @@
+"""Puts anyone's predicted labels or scores in one form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peerjax.inference.checks import few, find_codes
+from peerjax.inference.evaluation._metrics import Prediction
+
+
+def as_predictions(
+    predictions: Any,
+    index: pd.Index,
+    classes: np.ndarray,
+    positive: Any = None,
+    threshold: float | None = None,
+) -> dict[str, Prediction]:
+    """By model name. A lone model is called `model`.
+
+    Args:
+        positive: The class that a single column of scores is for; by default the second.
+        threshold: The score above which that class is predicted.
+    """
+    named = predictions if isinstance(predictions, Mapping) else {"model": predictions}
+    if not named:
+        raise ValueError("predictions is an empty dict; give at least one model's predictions.")
+    (code,) = [1] if positive is None else find_codes([positive], classes)
+    if code < 0:
+        raise ValueError(f"positive is {positive!r}, but the labels are {few(classes)}.")
+    found = {}
+    for name, values in named.items():
+        source = f"predictions[{name!r}]" if named is predictions else "predictions"
+        table = _as_table(values, index, source)
+        if table.shape[1] > 1:
+            scores = _by_class(table, classes, source)
+            found[str(name)] = Prediction(scores.argmax(axis=1), scores)
+            if threshold is not None and len(classes) == 2:
+                found[str(name)] = _cut(scores[:, code], code, threshold)
+        else:
+            found[str(name)] = _from_column(table.iloc[:, 0], classes, code, threshold, source)
+    return found
+
+
+def _as_table(values: Any, index: pd.Index, source: str) -> pd.DataFrame:
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+        if array.ndim not in (1, 2):
+            raise ValueError(
+                f"{source} must hold a label, a score or a row of scores for each label; found "
+                f"the shape {array.shape}."
+            )
+        names = getattr(values, "columns", None)
+        values = pd.DataFrame(array, columns=names and list(names))
+    elif index.is_unique and len(values) == len(index) and index.isin(values.index).all():
+        values = values.loc[index]
+    if len(values) != len(index):
+        raise ValueError(f"{source} has {len(values):,} rows for {len(index):,} labels.")
+    table = pd.DataFrame(values).set_axis(index).infer_objects()
+    if (blank := table.isna().any(axis=1) | table.isin([np.inf, -np.inf]).any(axis=1)).any():
+        raise ValueError(
+            f"{source} is blank or infinite in row {few(index[blank])}; fill in or drop such rows."
+        )
+    return table
+
+
+def _by_class(table: pd.DataFrame, classes: np.ndarray, source: str) -> np.ndarray:
+    codes = find_codes(table.columns, classes)
+    is_named = not isinstance(table.columns, pd.RangeIndex)
+    if is_named and sorted(codes) == list(range(len(classes))):
+        table = table.iloc[:, np.argsort(codes)]
+    elif table.shape[1] != len(classes) or is_named:
+        raise ValueError(
+            f"{source} needs a column of scores for each of {few(classes)}, named so or in that "
+            f"order; found {few(table.columns)}. To compare models, pass a dict of them."
+        )
+    if not all(dtype.kind in "biuf" for dtype in table.dtypes):
+        raise ValueError(f"{source} has several columns, so they must all hold numbers.")
+    return table.to_numpy(float)
+
+
+def _from_column(
+    column: pd.Series, classes: np.ndarray, positive: int, threshold: float | None, source: str
+) -> Prediction:
+    positions, values = pd.factorize(column)
+    is_number = column.dtype.kind in "biuf"
+    is_whole = is_number and bool((column.astype(float) % 1 == 0).all())
+    is_score = is_number and (not is_whole or len(values) > len(classes) + 1)
+    if not is_score and not (is_number and threshold is not None):
+        codes = find_codes(values, classes)
+        # A small test set can lack a class that the model knows.
+        if (codes >= 0).all() or ((codes >= 0).sum() > 1 and (codes[positions] >= 0).mean() > 0.5):
+            return Prediction(codes[positions])
+        if (codes >= 0).any() or not is_number or len(classes) > 2:
+            raise ValueError(
+                f"{source} holds {few(values[codes < 0])}, but the labels are {few(classes)}. "
+                "Spell the classes alike."
+            )
+    if len(classes) > 2:
+        if is_whole and ((codes := find_codes(values, classes)[positions]) >= 0).mean() > 0.5:
+            return Prediction(codes)
+        raise ValueError(
+            f"{source} is one column of scores, but there are {len(classes)} classes. Give the "
+            "predicted labels, or a column of scores for each class."
+        )
+    return _cut(column.to_numpy(float), positive, threshold)
+
+
+def _cut(scores: np.ndarray, positive: int, threshold: float | None) -> Prediction:
+    """Chances are cut at one half, and scores of both signs at zero."""
+    is_chance = scores.min() >= 0 and scores.max() <= 1
+    if threshold is None:
+        if not is_chance and not scores.min() < 0 < scores.max():
+            raise ValueError(
+                f"The scores run from {scores.min():g} to {scores.max():g}, so they are neither "
+                "chances nor log-odds. Give the threshold at which to cut them."
+            )
+        threshold = 0.5 if is_chance else 0.0
+    both = np.stack([is_chance - scores, scores], axis=1)
+    codes = np.where(scores > threshold, positive, 1 - positive)
+    return Prediction(codes, both if positive else both[:, ::-1])
