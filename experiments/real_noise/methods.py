@@ -49,7 +49,9 @@ def run_peerjax(trial: Trial, seed: int, sizes: Budgets, sheets: int) -> list[Ro
         rows.append(_described(model, trial) | aucs | {"budget": budget, "checks": size})
     accuracy = fitted(trial.clean).score(trial.test_features, trial.test_labels)
     rows.append({"method": "true_labels", "budget": "all", "accuracy": accuracy})
-    return rows + list(_sheets(first, trial, sizes["main"], range(seed * sheets, (seed + 1) * sheets)))
+    return rows + list(
+        _sheets(first, trial, sizes["main"], range(seed * sheets, (seed + 1) * sheets))
+    )
 
 
 def run_cleanlab(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
@@ -91,7 +93,9 @@ def run_checked_alone(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
             warnings.simplefilter("ignore")
             model = _rivals.tuned_logistic(features[known], trial.clean[known], _rivals.FINE_C)
         accuracy = np.mean(model.predict(test_features) == trial.test_labels)
-        rows.append({"method": "checked_alone", "budget": budget, "checks": size, "accuracy": accuracy})
+        rows.append(
+            {"method": "checked_alone", "budget": budget, "checks": size, "accuracy": accuracy}
+        )
     return rows
 
 

@@ -44,7 +44,10 @@ def report(results: pd.DataFrame, sheets: pd.DataFrame) -> tuple[str, dict[str, 
         "The ranges of the refits": _table(refits, "Checks", mean=False),
     }
     page = "\n".join(f"## {title}\n\n{table}" for title, table in sections.items())
-    return f"{page}\nSets under 1,000 training rows get 100 and 400 checks for 200 and 800.\n", summary
+    return (
+        f"{page}\nSets under 1,000 training rows get 100 and 400 checks for 200 and 800.\n",
+        summary,
+    )
 
 
 def _means(results: pd.DataFrame, value: str) -> pd.DataFrame:

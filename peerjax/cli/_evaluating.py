@@ -76,7 +76,12 @@ def evaluate_table(values: flags.FlagValues, path: str) -> None:
     sheet = None
     if values.recheck and len(done) < len(index):
         drawn = peerjax.recheck_sheet(
-            given, predictions, values.recheck, checked=checked, random_state=values.seed, **settings
+            given,
+            predictions,
+            values.recheck,
+            checked=checked,
+            random_state=values.seed,
+            **settings,
         )
         sheet = sheet_rows(drawn, table, id_column, [name for name in others if name != id_column])
     targets = targets[: 1 if sheet is None else None]
@@ -94,7 +99,10 @@ def _targets(values: flags.FlagValues) -> list[Path]:
         return []
     folder = Path(values.out).expanduser()
     sheet = without_answers(folder / "recheck.csv")
-    return [folder / "evaluation.csv", *([sheet, sheet.with_suffix(".html")] * bool(values.recheck))]
+    return [
+        folder / "evaluation.csv",
+        *([sheet, sheet.with_suffix(".html")] * bool(values.recheck)),
+    ]
 
 
 def _labels(values: flags.FlagValues, table: Table) -> Labels:
@@ -153,7 +161,9 @@ def _predicted(
             )
     if len(columns) > 1:
         if text := [name for name in columns if not is_number(name)]:
-            raise ValueError(f"{table.source}: {quote(model)} needs numbers, unlike {listing(text)}.")
+            raise ValueError(
+                f"{table.source}: {quote(model)} needs numbers, unlike {listing(text)}."
+            )
         classes = [spelt(name.removeprefix(model[:-1])) for name in columns]
         return table.frame.loc[index, columns].set_axis(pd.Index(classes, dtype=object), axis=1)
     written = table.written(columns[0]).loc[index]
@@ -165,7 +175,9 @@ def _predicted(
     return written.map({text: spelt(text) for text in texts})
 
 
-def _page(sheet: pd.DataFrame, table: Table, others: pd.DataFrame, labels: Labels, name: str) -> str:
+def _page(
+    sheet: pd.DataFrame, table: Table, others: pd.DataFrame, labels: Labels, name: str
+) -> str:
     roles = [one for one in column_roles(others, None, None, True) if one.name in sheet]
     images = {
         column: [thumbnail(table.folder / cell) for cell in sheet[column]]
@@ -174,7 +186,9 @@ def _page(sheet: pd.DataFrame, table: Table, others: pd.DataFrame, labels: Label
     }
     texts = [column for column, role, _ in roles if role == "text"]
     title = Path(table.source).name
-    return render_sheet(sheet, labels.names, title=title, file_name=name, texts=texts, images=images)
+    return render_sheet(
+        sheet, labels.names, title=title, file_name=name, texts=texts, images=images
+    )
 
 
 def _print(scores: pd.DataFrame, classes: int) -> None:
@@ -182,7 +196,8 @@ def _print(scores: pd.DataFrame, classes: int) -> None:
         scores = scores[scores["label"].isna()]
     for model, rows in scores.groupby("model", sort=False):
         titles = [
-            _METRICS.get(metric, metric.capitalize()) + ("" if label is None else f" of {label[:30]}")
+            _METRICS.get(metric, metric.capitalize())
+            + ("" if label is None else f" of {label[:30]}")
             for metric, label in zip(rows["metric"], rows["label"], strict=True)
         ]
         width = max(map(len, [*titles, str(model)])) + 2

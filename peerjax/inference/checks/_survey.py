@@ -63,9 +63,8 @@ class Survey:
         for share, sample in self.checks.shared_samples():
             own, weights = slopes[:, groups[sample.rows]], share / sample.chances
             guess = collapse(self._guess[sample.rows], of)
-            errors = (own * (collapse(self._known_or_guessed[sample.rows], of) - guess)).sum(
-                axis=2
-            ) * weights
+            surprise = collapse(self._known_or_guessed[sample.rows], of) - guess
+            errors = (own * surprise).sum(axis=2) * weights
             variance += _variance(errors, 1 - sample.chances)
             expected = (own * guess).sum(axis=2)
             room = np.stack([expected - own.min(axis=2), own.max(axis=2) - expected])
@@ -115,7 +114,10 @@ def collapse(values: np.ndarray, of: int | None) -> np.ndarray:
 
 def share_ranges(estimates: np.ndarray, spread: Spread) -> np.ndarray:
     """Wilson's interval at the size of a plain sample with the same variance, `[F, 3]`."""
-    size = np.maximum(estimates * (1 - estimates), _TINY) / np.maximum(spread.variance, _TINY**2)
+    error = np.maximum(np.sqrt(spread.variance), _TINY)
+    # An estimate on the boundary is taken one standard error inside it, or no size would fit.
+    inside = np.maximum(np.minimum(estimates, 1 - estimates), np.minimum(error, 0.5))
+    size = inside * (1 - inside) / error**2
     lower, upper = wilson_interval(estimates, size)
     # It leans towards one half, but weighted errors can lean either way, so no side is shortened.
     sides = np.maximum([estimates - lower, upper - estimates], (upper - lower) / 2)

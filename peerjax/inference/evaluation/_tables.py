@@ -9,7 +9,14 @@ import pandas as pd
 from peerjax.inference._accuracy import metric_range, plausible_truths
 from peerjax.inference._evidence import Labels
 from peerjax.inference._ranges import Noise
-from peerjax.inference.checks import LEAST_ROWS, Checks, Survey, collapse, padded_ranges, share_ranges
+from peerjax.inference.checks import (
+    LEAST_ROWS,
+    Checks,
+    Survey,
+    collapse,
+    padded_ranges,
+    share_ranges,
+)
 from peerjax.inference.evaluation._metrics import Figure, Prediction, figure
 from peerjax.kappa import Z95
 
