@@ -1,5 +1,15 @@
 from . import kappa, losses, noise, theory, train
-from .classifier import NoiseWarning, PeerClassifier, aggregate, audit_labels, load, save
+from .classifier import (
+    NoiseWarning,
+    PeerClassifier,
+    aggregate,
+    audit_labels,
+    corrected_scorer,
+    evaluate,
+    load,
+    recheck_sheet,
+    save,
+)
 from .kappa import clean_risks, estimate_kappa, estimate_noise, estimate_transition, recouple
 from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
 from .noise import flip_labels
@@ -12,9 +22,11 @@ __all__ = [
     "audit_labels",
     "clean_risks",
     "configure",
+    "corrected_scorer",
     "estimate_kappa",
     "estimate_noise",
     "estimate_transition",
+    "evaluate",
     "expected_peer_loss",
     "flip_labels",
     "kappa",
@@ -24,6 +36,7 @@ __all__ = [
     "optimal_alpha",
     "peer_indices",
     "peer_loss",
+    "recheck_sheet",
     "recouple",
     "save",
     "theory",

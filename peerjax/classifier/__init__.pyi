@@ -2,6 +2,8 @@ from ._aggregate import Consensus, aggregate
 from ._audit import audit_labels
 from ._cautions import NoiseWarning
 from ._estimator import PeerClassifier
+from ._evaluate import evaluate, recheck_sheet
+from ._evaluate_search import corrected_scorer
 from ._file import load, save
 from ._learn import Learned, Learner
 from ._votes_table import foreign_column, vote_columns
@@ -14,8 +16,11 @@ __all__ = [
     "PeerClassifier",
     "aggregate",
     "audit_labels",
+    "corrected_scorer",
+    "evaluate",
     "foreign_column",
     "load",
+    "recheck_sheet",
     "save",
     "vote_columns",
 ]

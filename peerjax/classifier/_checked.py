@@ -1,14 +1,13 @@
 """Brings checked rows into a finished fit: a better model, a new audit and measured figures."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._cautions import NoiseWarning
+from peerjax.classifier._cautions import caution
 from peerjax.inference import SoftmaxLink
 from peerjax.inference.checks import (
     CheckedPosterior,
@@ -51,7 +50,7 @@ class FirstFit(NamedTuple):
 
 def with_checks(first: FirstFit, checks: Checks, rng: np.random.Generator) -> Fitted:
     for note in checks.notes:
-        warnings.warn(note, NoiseWarning, stacklevel=4)
+        caution(note)
     rows = Rows(checks.widened(first.belief), checks.widened(first.likelihood), checks.given)
     model, belief, guess = _refit(first, checks, rows, rng)
     # The figures take the belief in which no row's own label echoes.

@@ -1,17 +1,25 @@
 """Scores the predictions of any model on a test set whose labels are noisy."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from peerjax.classifier._inputs import NoiseWarning, as_known, as_labels
-from peerjax.inference import ClassNoise, Labels, Noise, fit_noise, label_issues, standard_scores
+from peerjax.classifier._cautions import caution
+from peerjax.classifier._inputs import as_known, as_labels
+from peerjax.inference import ClassNoise, Labels, Noise, count_patterns, fit_noise, label_issues
 from peerjax.inference.checks import Checks, Rows, Survey, draw_sheet, read_checks
 from peerjax.inference.evaluation import Prediction, as_predictions, assumed_scores, measured_scores
+from peerjax.kappa import standard_scores
 
+# Logarithms show how sure a model is. Below this chance, they would show little but rounding.
+_LEAST_CHANCE = 1e-3
+_NO_SCORES = (
+    "Predicted labels alone cannot tell a model's mistakes from those of the labels, so the "
+    "estimates put half of the disagreement on each. Read the ranges, or give scores, checked rows "
+    "or the noise's matrix."
+)
 _NO_SIGNAL = (
     "The predictions agree with the labels no better than chance, so nothing is known of the noise "
     "or of the true scores. Check which class the scores are for."
@@ -70,15 +78,20 @@ def evaluate(
     if checks is not None:
         models = {name: model.among(checks) for name, model in models.items()}
         for note in checks.notes:
-            warnings.warn(note, NoiseWarning, stacklevel=2)
+            caution(note)
     if checks is not None and checks.is_sample:
         likelihood = ClassNoise(noise.transition).likelihood(found.codes)
         rows = Rows(checks.widened(belief), checks.widened(likelihood), checks.given)
         table = measured_scores(models, wanted, Survey(checks, rows), compare=True)
         return table.assign(basis="checked")
+    undone = noise.transition
     if noise.status == "no_signal":
-        warnings.warn(_NO_SIGNAL, NoiseWarning, stacklevel=2)
-    return assumed_scores(models, wanted, found, belief, noise, checks).assign(basis="assumed")
+        caution(_NO_SIGNAL)
+    elif transition_matrix is None and all(model.scores is None for model in models.values()):
+        caution(_NO_SCORES)
+        undone = (undone + np.eye(len(undone))) / 2
+    table = assumed_scores(models, wanted, found, belief, noise, undone, checks)
+    return table.assign(basis="assumed")
 
 
 def recheck_sheet(
@@ -127,9 +140,9 @@ def _noise(
     """One belief and one estimate of the noise, from all models, so that they compete evenly."""
     classes = len(labels.classes)
     chances = np.mean([_chances(model, classes) for model in models.values()], axis=0)
-    scores = standard_scores(chances)
+    scores = standard_scores(np.log(chances + _LEAST_CHANCE) if classes > 2 else chances)
     known = as_known(labels.classes, transition, None, trusted_label)
-    fit = fit_noise(scores, labels.codes, classes, known, len(np.unique(chances, axis=0)))
+    fit = fit_noise(scores, labels.codes, classes, known, count_patterns(chances))
     return fit.link(scores), fit.noise
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from peerjax.classifier._inputs import as_known
-from peerjax.inference import ClassNoise
 from peerjax.inference.checks import few, find_codes
-from peerjax.inference.evaluation import Prediction, figure
+from peerjax.inference.evaluation import Prediction, figure, unmix
 
 _METRICS = {
     "accuracy": "accuracy",
@@ -30,9 +29,8 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         classes = np.asarray(estimator.classes_) if self.classes is None else self.classes
-        transition = as_known(classes, self.transition, None, None).transition
-        # Each label becomes weights on the classes whose mean, over the noise, is the true class.
-        truth = ClassNoise(np.linalg.inv(transition).T).likelihood(_codes(y, classes, "y"))
+        as_known(classes, self.transition, None, None)
+        truth = unmix(_codes(y, classes, "y"), self.transition)
         of = 1 if len(classes) == 2 and self.metric != "balanced_accuracy" else None
         if self.positive is not None and self.metric != "balanced_accuracy":
             (of,) = _codes([self.positive], classes, "positive")

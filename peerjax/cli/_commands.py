@@ -23,6 +23,7 @@ COMMANDS = {
     "fit": "Train on a table with noisy labels, estimate the noise and list the rows to recheck.",
     "predict": "Apply a saved model to a table.",
     "aggregate": "Combine several annotators' votes into one label each, and rate the annotators.",
+    "evaluate": "Score any model's predictions on a test set with noisy labels.",
     "example": "Write a small table with noisy labels to try `fit` on.",
     "demo": "Watch peer loss beat ordinary training on noisy labels.",
     "kappa": "Estimate how much of one table is like another.",

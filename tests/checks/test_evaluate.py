@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GridSearchCV
 
 import peerjax as pj
@@ -103,7 +103,9 @@ _CHANCE, _NAMES = expit(SCORE), np.array(["no", "yes"])[NOISY]
     ],
 )
 def test_scores_in_any_form_mean_the_same(predictions, settings):
-    table = pj.evaluate(_NAMES, predictions, pd.Series(np.array(["no", "yes"])[1 * PAIR]), **settings)
+    table = pj.evaluate(
+        _NAMES, predictions, pd.Series(np.array(["no", "yes"])[1 * PAIR]), **settings
+    )
     np.testing.assert_allclose(table["estimate"], true_pair(SCORE))
 
 
@@ -130,7 +132,7 @@ def test_bad_predictions_are_named(labels, predictions, message):
         pj.evaluate(labels, predictions)
 
 
-class _Cut(LogisticRegression):
+class _Cut(ClassifierMixin, BaseEstimator):
     def __init__(self, at=0.0):
         self.at = at
 
@@ -145,7 +147,9 @@ class _Cut(LogisticRegression):
         return 1 * (X[:, 0] > self.at)
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc"])
+@pytest.mark.parametrize(
+    "metric", ["accuracy", "balanced_accuracy", "precision", "recall", "f1", "roc_auc"]
+)
 def test_the_corrected_scorer_undoes_exact_flips(metric):
     """Each row is repeated with every label in exactly the proportions of the matrix."""
     X, truth = SCORE[:200, None], 1 * PAIR[:200]

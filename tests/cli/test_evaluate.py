@@ -16,7 +16,7 @@ def _table():
 
 
 @pytest.fixture
-def sheet(tmp_path, monkeypatch):
+def sheet(tmp_path, monkeypatch, capsys):
     """The first run's sheet, with true answers and one skip."""
     monkeypatch.chdir(tmp_path)
     _table().to_csv("test.csv")
@@ -49,7 +49,9 @@ def test_the_loop_keeps_the_answers_and_measures_the_models(sheet, tmp_path, cap
 def test_a_sheet_gives_the_same_however_it_was_saved(sheet):
     sheet.to_csv("clean.csv", index=False)
     expected = _scores("clean.csv")
-    worn = sheet.assign(id=sheet["id"].astype(int), checked_label=sheet["checked_label"].str.upper())
+    worn = sheet.assign(
+        id=sheet["id"].astype(int), checked_label=sheet["checked_label"].str.upper()
+    )
     worn = worn.sort_values("id").rename(columns=str.title)
     worn.to_csv("semicolons.csv", sep=";", index=False, encoding="utf-8-sig")
     worn.fillna("?").to_csv("unicode.txt", sep="\t", index=False, encoding="utf-16")
@@ -74,7 +76,9 @@ def test_bad_sheets_are_named_and_a_new_class_is_accepted(sheet, capsys):
         "unknown.csv"
     )
     pd.DataFrame({"id": [first], "checked_label": ["Dog"]}).to_csv("chosen.csv", index=False)
-    assert f"Conflicting answers for row '{first}': good.csv says" in error("good.csv", "chosen.csv")
+    assert f"Conflicting answers for row '{first}': good.csv says" in error(
+        "good.csv", "chosen.csv"
+    )
     sheet.drop(columns="id").to_csv("nameless.csv", index=False)
     assert "no column 'id'" in error("nameless.csv")
     assert "Dog" in set(_scores("chosen.csv")["label"])

@@ -4,7 +4,7 @@ from ._matching import few, find_codes
 from ._mistakes import Rows
 from ._posterior import CheckedPosterior
 from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
-from ._survey import LEAST_ROWS, Survey, collapse, padded_ranges, share_ranges
+from ._survey import LEAST_ROWS, Spread, Survey, collapse, padded_ranges, share_ranges
 from ._teach import Lessons, Taught, teach
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Lessons",
     "Measured",
     "Rows",
+    "Spread",
     "Survey",
     "Taught",
     "checks_needed",

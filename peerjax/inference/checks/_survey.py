@@ -34,6 +34,11 @@ class Spread(NamedTuple):
     unseen: np.ndarray
     skipped: np.ndarray
 
+    @classmethod
+    def of_rows(cls, variance: float, size: float) -> "Spread":
+        """The luck in one figure of having these `size` rows, and not others like them."""
+        return cls(np.array([variance]), np.full((2, 1), _UNSEEN_DRAWS / size), np.zeros((2, 1)))
+
 
 class Survey:
     """Estimates from `checks`, helped by a guess that is learnt from `rows` and the answers."""
@@ -100,9 +105,9 @@ class Survey:
         `slopes [N, K]` are each row's own, and average zero.
         """
         spread = self.spread(slopes[None], np.arange(len(slopes)), of)
-        luck = (np.square(slopes) * collapse(self._known_or_guessed, of)).sum()
-        unseen = np.maximum(spread.unseen, _UNSEEN_DRAWS / size)
-        return Spread(spread.variance + luck, unseen, spread.skipped)
+        luck = Spread.of_rows((slopes**2 * collapse(self._known_or_guessed, of)).sum(), size)
+        unseen = np.maximum(spread.unseen, luck.unseen)
+        return Spread(spread.variance + luck.variance, unseen, spread.skipped)
 
 
 def collapse(values: np.ndarray, of: int | None) -> np.ndarray:

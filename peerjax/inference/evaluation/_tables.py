@@ -12,6 +12,7 @@ from peerjax.inference._ranges import Noise
 from peerjax.inference.checks import (
     LEAST_ROWS,
     Checks,
+    Spread,
     Survey,
     collapse,
     padded_ranges,
@@ -20,6 +21,8 @@ from peerjax.inference.checks import (
 from peerjax.inference.evaluation._metrics import Figure, Prediction, figure
 from peerjax.kappa import Z95
 
+# Classes that the labels tell apart more weakly than this are not told apart at all.
+_SINGULAR = 0.02
 # A metric, and the class that it is of. None stands for all classes.
 Wanted = Sequence[tuple[str, int | None]]
 # From a figure as a function of the truth, and whether it is a difference, to its three numbers.
@@ -37,9 +40,7 @@ def measured_scores(
         if found.size < LEAST_ROWS:
             return estimate.item(), least, 1.0
         spread = survey.spread_for_new_rows(found.slopes, found.size, found.of)
-        if not is_difference:
-            return share_ranges(estimate, spread)[0].tolist()
-        return padded_ranges(estimate, Z95 * spread.variance**0.5, spread)[0].clip(-1, 1).tolist()
+        return _sampling_range(estimate, spread, is_difference)
 
     labels = Labels(survey.checks.classes, survey.checks.given)
     return _table(predictions, wanted, labels, ranged, compare)
@@ -51,38 +52,56 @@ def assumed_scores(
     labels: Labels,
     belief: np.ndarray,
     noise: Noise,
+    transition: np.ndarray,
     checks: Checks | None = None,
 ) -> pd.DataFrame:
     """Scores and differences whose ranges span the noise that one label per row allows.
 
-    Rows in `checks` count as known, and say nothing about the others.
+    The estimate undoes `transition`, so it does not need `belief` to suit every model. The
+    range adds the classifier's own, unless the noise is known. Rows in `checks` count as known,
+    and say nothing about the others.
     """
+
+    def settled(truth: np.ndarray) -> np.ndarray:
+        return truth if checks is None else checks.certain(checks.widened(truth))
+
+    unmixed = settled(unmix(labels.codes, transition))
+    is_known = np.array_equal(noise.lower, noise.upper)
     whole, by_class = (
-        list(plausible_truths(belief, labels.codes, noise, by_class=one)) for one in (False, True)
+        [settled(truth) for truth in plausible_truths(belief, labels.codes, noise, by_class=one)]
+        for one in (False, True)
     )
-    if checks is not None:
-        labels = Labels(checks.classes, checks.given)
-        whole, by_class = (
-            [checks.certain(checks.widened(truth)) for truth in one] for one in (whole, by_class)
-        )
-    given = np.eye(len(labels.classes))[labels.codes]
 
     def ranged(under: Callable[[np.ndarray], Figure], is_difference: bool) -> Sequence[float]:
-        noisy, least = under(given), -1.0 * is_difference
-        found = [under(truth) for truth in (whole if noisy.of is None else by_class)]
-        values = np.clip([one.value for one in found], least, 1)
-        size = min(one.size for one in found)
-        if size < LEAST_ROWS or noise.status == "no_signal":
-            return values[0], least, 1.0
-        if not is_difference:
-            return values[0], *map(float, metric_range(values, np.asarray(size)))
-        # Noise shrinks a difference, and undoing that stretches its sampling error as much.
-        error = np.sqrt((np.square(noisy.slopes) * collapse(given, noisy.of)).sum() + size**-2)
-        kept = (np.trace(noise.transition) - 1) / (len(noise.transition) - 1)
-        reach = Z95 * error / max(kept, 1 / size)
-        return values[0], max(values.min() - reach, -1), min(values.max() + reach, 1)
+        found, least = under(unmixed), -1.0 * is_difference
+        estimate = np.clip([found.value], least, 1)
+        if found.size < LEAST_ROWS or noise.status == "no_signal":
+            return estimate.item(), least, 1.0
+        errors = (found.slopes * collapse(unmixed, found.of)).sum(axis=1)
+        spread = Spread.of_rows(np.square(errors).sum(), found.size)
+        _, lower, upper = _sampling_range(estimate, spread, is_difference)
+        if not is_known:
+            others = [under(truth) for truth in (whole if found.of is None else by_class)]
+            ends = values = np.array([one.value for one in others])
+            if not is_difference:
+                ends = np.array(metric_range(values, np.asarray(min(one.size for one in others))))
+            lower, upper = min(lower, ends.min()), max(upper, ends.max())
+        return estimate.item(), float(lower), float(upper)
 
-    return _table(predictions, wanted, labels, ranged, compare=True)
+    shown = labels if checks is None else Labels(checks.classes, checks.given)
+    return _table(predictions, wanted, shown, ranged, compare=True)
+
+
+def unmix(labels: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """Weights on the classes, `[N, K]`, whose mean over the noise marks each row's true class."""
+    weights = np.linalg.pinv(transition, rcond=_SINGULAR)
+    return (weights + (1 - weights.sum(axis=1, keepdims=True)) / len(weights))[labels]
+
+
+def _sampling_range(estimate: np.ndarray, spread: Spread, is_difference: bool) -> list[float]:
+    if not is_difference:
+        return share_ranges(estimate, spread)[0].tolist()
+    return padded_ranges(estimate, Z95 * spread.variance**0.5, spread)[0].clip(-1, 1).tolist()
 
 
 def _table(
