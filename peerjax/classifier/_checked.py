@@ -15,6 +15,7 @@ from peerjax.inference.checks import (
     Lessons,
     Rows,
     Survey,
+    guess_elsewhere,
     measure_labels,
     summarize,
     teach,
@@ -100,7 +101,7 @@ def _refit(
     belief[first.rows], guess[first.rows] = taught.belief, taught.guess
     if (unseen := np.setdiff1d(np.arange(len(belief)), first.rows)).size:
         belief[unseen] = model(first.features[unseen])
-        guess[unseen] = taught.guess_for(rows.take(unseen), belief[unseen])
+        guess[unseen] = guess_elsewhere(rows, belief, checks.rows, checks.truth, unseen)
     return model, belief, guess
 
 

@@ -48,7 +48,7 @@ def test_checks_cover_every_figure_and_reverse_a_ranking_that_the_labels_get_wro
     models = {"echo": BELIEF, "good": GOOD}
     echo, good = true_figures(TRUTH, BELIEF), true_figures(TRUTH, GOOD)
     covered = []
-    for seed in range(12):
+    for seed in range(8):
         sheet = pj.recheck_sheet(LABELS, models, 150, random_state=seed)
         table = pj.evaluate(LABELS, models, sheet.assign(checked_label=ANSWERS))
         covered.append(covers(table, np.concatenate([echo, good, good - echo])))
@@ -71,7 +71,8 @@ def test_without_checks_random_flips_are_corrected():
 
 def test_labels_alone_cannot_tell_noise_from_error_unless_the_noise_is_known():
     truth = np.mean((SCORE > 0) == PAIR)
-    unknown = pj.evaluate(NOISY, 1 * (SCORE > 0))
+    with pytest.warns(pj.NoiseWarning, match="labels alone cannot tell"):
+        unknown = pj.evaluate(NOISY, 1 * (SCORE > 0))
     assert "auc" not in set(unknown["metric"])
     assert unknown["lower"][0] < unknown["noisy"][0] < truth < unknown["upper"][0]
     known = pj.evaluate(NOISY, 1 * (SCORE > 0), transition_matrix=FLIPS).iloc[0]

@@ -7,7 +7,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import peerjax as pj
-from tests.checks.world import ANSWERS, CLASSES, FEATURES, GIVEN, INDEX, TRUTH, WRONG
+from peerjax.inference.checks import Lessons, teach
+from tests.checks.world import ANSWERS, CLASSES, FEATURES, GIVEN, INDEX, ROWS, TRUTH, WRONG
 
 X = pd.DataFrame(FEATURES, INDEX, list("abcd"))
 Y = pd.Series(CLASSES[GIVEN], INDEX)
@@ -17,10 +18,10 @@ NEW_X = pd.DataFrame(_RNG.normal(size=(4000, 4)) + 3 * np.eye(4)[_NEW_TRUTH], co
 NEW_Y = CLASSES[_NEW_TRUTH]
 
 
-def fit(checked=None, features=X, **arguments):
+def fit(checked=None, **arguments):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pj.NoiseWarning)
-        return pj.PeerClassifier().fit(features, Y, checked=checked, **arguments)
+        return pj.PeerClassifier().fit(X, Y, checked=checked, **arguments)
 
 
 @pytest.fixture(scope="module")
@@ -69,12 +70,21 @@ def test_a_checked_row_is_settled(sheet, model):
     np.testing.assert_array_equal(seen["p_wrong"], seen["given_label"] != sheet["checked_label"])
 
 
-def test_a_checked_row_never_scores_a_model_that_learnt_from_it(sheet):
-    """Answers at random can be memorised, but not predicted."""
-    wide = X.join(pd.DataFrame(_RNG.normal(size=(900, 60)), INDEX).add_prefix("noise"))
-    model = fit(sheet.assign(checked_label=_RNG.choice(CLASSES, len(sheet))), wide)
-    accuracy = model.evaluation_.iloc[0]
-    assert accuracy["lower"] < 1 / 3 < accuracy["upper"] < 0.55
+def test_a_checked_row_never_scores_a_model_that_learnt_from_it():
+    """Every row has a twin whose label the smoother copies, and the answers are random."""
+    twins, checked = np.arange(900) ^ 1, np.arange(0, 600, 2)
+    answers, groups = _RNG.integers(3, size=300), np.arange(900)
+    taught = teach(
+        ROWS,
+        Lessons(checked, answers, np.full(300, 3.0), 300),
+        groups // 2,
+        lambda rows: 1.0 * (groups[:, None] // 2 == rows // 2),
+        lambda targets: targets[None, twins],
+        np.random.default_rng(0),
+    )
+    assert (taught.targets[checked].argmax(axis=1) == answers).all()
+    for held_out in (taught.belief, taught.guess):
+        assert np.mean(held_out[checked].argmax(axis=1) == answers) < 0.42
 
 
 def test_a_stored_model_predicts_and_draws_the_next_round(sheet, model, tmp_path):

@@ -1,7 +1,7 @@
 from ._answers import MIN_SAMPLE, Checks, locate, read_checks
 from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
 from ._matching import few, find_codes
-from ._mistakes import Rows
+from ._mistakes import Rows, guess_elsewhere
 from ._posterior import CheckedPosterior
 from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
 from ._survey import LEAST_ROWS, Spread, Survey, collapse, padded_ranges, share_ranges
@@ -26,6 +26,7 @@ __all__ = [
     "draw_sheet",
     "few",
     "find_codes",
+    "guess_elsewhere",
     "locate",
     "measure_labels",
     "padded_ranges",

@@ -26,8 +26,8 @@ _FIRST_MEANS, _LATER_MEANS = (0.35, 0.45, 0.4), (0.25, 0.1, 0.6, 0.5)
 _DEVIATIONS = (0.3, 0.3, 0.8, 0.3)
 # Held-out likelihoods are noisy, so their square roots weigh the candidates.
 _TEMPER = 0.5
-# Directions with less than this share of the kernel's largest variance are dropped.
-_NEGLIGIBLE = 1e-5
+# Directions with less than this share of the kernel's largest spread are dropped.
+_NEGLIGIBLE = 3e-3
 
 
 class Rows(NamedTuple):
@@ -65,31 +65,33 @@ class Rows(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """One strength's coefficients. The first axis has a fit without each fold, then a full one."""
+    """One strength's coefficients: of the terms, `[fits, J]`, and of the checks, `[fits, m, K]`.
 
+    There is a fit without each fold, and then a full one.
+    """
+
+    strength: float
     shared: np.ndarray
-    by_trait: np.ndarray
     by_check: np.ndarray
 
 
 class Mistakes(NamedTuple):
-    """The candidates, and `trust`: the weight of the model before them, and then of each."""
+    """The candidates, the checked rows' traits, and the weights of the old model and each new."""
 
     candidates: list[Candidate]
+    traits: np.ndarray
     trust: np.ndarray
 
     def each(
         self, fit: int, rows: Rows, refitted: np.ndarray | None, similarity: np.ndarray | None
     ) -> list[np.ndarray]:
-        """Each candidate's chances of the true class, `[N, K]`, in one of its fits.
-
-        `similarity` is to the rows that were learnt from. None stands for no similarity.
-        """
+        """Each candidate's chances of the true class, `[N, K]`, in one of its fits."""
         terms, traits, found = rows.terms(refitted), rows.traits(), []
-        for shared, by_trait, by_check in self.candidates:
-            logits = np.tensordot(shared[fit], terms, 1) + traits @ by_trait[fit]
+        for strength, shared, by_check in self.candidates:
+            logits = np.tensordot(shared[fit], terms, 1)
+            logits += np.linalg.multi_dot([traits, self.traits.T, by_check[fit]])
             if similarity is not None:
-                logits += similarity @ by_check[fit].astype(similarity.dtype)
+                logits += similarity @ (strength * by_check[fit]).astype(similarity.dtype)
             found.append(softmax(logits, axis=1))
         return found
 
@@ -120,26 +122,41 @@ def fit_mistakes(
     offset, targets = np.tensordot(means, terms, 1), np.eye(before.shape[1])[truth]
     seen = 1.0 * (folds != np.arange(FOLDS + 1)[:, None])
     scaled, candidates = deviations[:, None, None] * terms, []
-    if similarity is None:
-        shared, own = Regression(offset, scaled, traits, targets, seen).fit()
-        candidates.append(Candidate(means + deviations * shared, own, np.empty(0)))
-    else:
-        for strength in _STRENGTHS:
+    for strength in (0.0,) if similarity is None else _STRENGTHS:
+        if similarity is None:
+            directions, roots, _ = np.linalg.svd(traits, full_matrices=False)
+        else:
             variances, directions = np.linalg.eigh(traits @ traits.T + strength * similarity)
-            kept = variances > _NEGLIGIBLE * variances[-1]
-            roots, directions = np.sqrt(variances[kept]), directions[:, kept]
-            shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
-            dual = (directions / roots) @ own
-            shared = means + deviations * shared
-            candidates.append(Candidate(shared, traits.T @ dual, strength * dual))
+            roots = np.sqrt(variances.clip(0))
+        kept = roots > _NEGLIGIBLE * roots.max()
+        roots, directions = roots[kept], directions[:, kept]
+        shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
+        candidates.append(
+            Candidate(strength, means + deviations * shared, directions / roots @ own)
+        )
 
-    unweighed = Mistakes(candidates, np.empty(0))
+    unweighed = Mistakes(candidates, traits, np.empty(0))
     held_out = np.stack([before] * (len(candidates) + 1))
     for fold in range(FOLDS):
         each = np.stack(unweighed.each(fold, rows, refitted, similarity))
         held_out[1:, folds == fold] = each[:, folds == fold]
     fit = np.log(held_out[:, np.arange(len(truth)), truth] + 1e-6).sum(axis=1)
-    return Mistakes(candidates, softmax(_TEMPER * fit))
+    return Mistakes(candidates, traits, softmax(_TEMPER * fit))
+
+
+def guess_elsewhere(
+    rows: Rows, refitted: np.ndarray, checked: np.ndarray, truth: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """The chances of the true class for rows `others`, whose similarity to the checks is unknown.
+
+    The features reach them through `refitted`, the final model's held-out belief in every row.
+    """
+    before, folds = posterior(rows.belief, rows.likelihood), np.arange(len(checked)) % FOLDS
+    mistakes = fit_mistakes(
+        rows.take(checked), refitted[checked], before[checked], None, truth, folds
+    )
+    each = mistakes.each(FOLDS, rows.take(others), refitted[others], None)
+    return mistakes.mixed(before[others], each)
 
 
 def deal(groups: np.ndarray, checked: np.ndarray, rng: np.random.Generator) -> np.ndarray:

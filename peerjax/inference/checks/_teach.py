@@ -65,22 +65,12 @@ class Taught(NamedTuple):
         guess: `[N, K]`, the chances given the features and the row's labels.
         targets: The soft labels that the final members were fitted to.
         link: From those members' scores to `belief`.
-        passes: The noise model of each pass.
     """
 
     belief: np.ndarray
     guess: np.ndarray
     targets: np.ndarray
     link: Link
-    passes: list[Mistakes]
-
-    def guess_for(self, rows: Rows, refitted: np.ndarray) -> np.ndarray:
-        """`guess` for rows that were not learnt from, given the final model's belief in them."""
-        guess = posterior(rows.belief, rows.likelihood)
-        for number, mistakes in enumerate(self.passes):
-            each = mistakes.each(FOLDS, rows, refitted if number else None, None)
-            guess = mistakes.mixed(guess, each)
-        return guess
 
 
 def teach(
@@ -124,7 +114,7 @@ def teach(
         own_scores = scores[:, np.arange(count), folds]
         link = _fit_link(own_scores, rows.belief, guesses[own_fit], lessons, passes[0].trust[0])
         beliefs = [link(scores[:, :, fit], rows.belief) for fit in range(FOLDS + 1)]
-    return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], link, passes)
+    return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], link)
 
 
 def _fit_link(
