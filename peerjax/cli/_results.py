@@ -18,7 +18,7 @@ from peerjax.cli._terminal import say, say_all
 from peerjax.cli._training import Training
 from peerjax.cli.fit import MODEL_FILE
 from peerjax.files import write_json, write_text
-from peerjax.report import findings
+from peerjax.report import annotators, findings
 from peerjax.report.content import Content, columns_to_show
 from peerjax.report.page import render
 from peerjax.report.recheck import render_sheet
@@ -37,6 +37,7 @@ class Results(NamedTuple):
     issues: pd.DataFrame
     content: Content
     sheet: pd.DataFrame | None
+    crowd: annotators.Crowd | None
 
 
 def targets(values: flags.FlagValues, with_sheet: bool = True) -> dict[str, Path]:
@@ -90,7 +91,22 @@ def gather(
         "costs": values.costs or None,
     }
     summary["assumes"] = findings.basis(summary)
-    return Results(model, summary, issues, content, sheet)
+    return Results(model, summary, issues, content, sheet, _crowd(model, training, ids))
+
+
+def _crowd(model: Any, training: Training, ids: pd.Series) -> annotators.Crowd | None:
+    if not isinstance(votes := training.given, pd.DataFrame):
+        return None
+    found = model.votes_
+    items = pd.DataFrame({key: found[key] for key in ("confidence", "disputed")}, ids.index)
+    return annotators.section(
+        found["annotators"],
+        found["pair_agreement"],
+        items.assign(label=training.spell(model.classes_)[found["label"]], name=ids),
+        votes.assign(label=training.spell(votes["label"])),
+        id_name=str(ids.name),
+        notes=found["notes"],
+    )
 
 
 def _unused_answers(values: flags.FlagValues) -> list[str]:
@@ -103,11 +119,11 @@ def _unused_answers(values: flags.FlagValues) -> list[str]:
 
 
 def write(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> None:
-    model, summary, issues, content, sheet = results
+    model, summary, issues, content, sheet, crowd = results
     summary = summary | {"files": {role: path.name for role, path in targets.items()}}
     with written_together(list(targets.values())) as partials:
         paths = dict(zip(targets, partials, strict=True))
-        write_text(paths["report"], render(summary, issues, content, model))
+        write_text(paths["report"], render(summary, issues, content, model, crowd))
         write_csv(paths["issues"], _issue_list(issues, content.ids))
         write_json(paths["summary"], summary)
         peerjax.save(model, paths["model"])
@@ -140,7 +156,8 @@ def _download_name(sheet: Path, checked: Sequence[str]) -> str:
 
 def tell(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> None:
     say_all("Warning", results.summary["warnings"], sys.stderr)
-    for paragraph in findings.paragraphs(results.summary):
+    crowd = [annotators.sentences(results.crowd)] if results.crowd else []
+    for paragraph in (*findings.paragraphs(results.summary), *crowd):
         say()
         for line in paragraph:
             say(line)
@@ -148,6 +165,7 @@ def tell(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> 
     *names, last = (path.name for path in targets.values())
     say(f"Wrote {', '.join(names)} and {last} to {targets['report'].parent}")
     if results.sheet is not None:
+        say()
         sheets = shlex.quote(",".join([*checked, str(targets["sheet"])]))
         say(findings.next_step(results.summary, str(targets["page"]), str(targets["sheet"])))
         say(f"  --checked={sheets} --overwrite", wrap=False)

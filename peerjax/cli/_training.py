@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
+from peerjax.cli._given import label_names, read_given, trusted_label
 from peerjax.cli._reading import read
 from peerjax.cli._rows import Features, choose_features
 from peerjax.cli._sheets import read_checked
@@ -73,25 +74,18 @@ class Training:
 
 def prepare(values: flags.FlagValues, path: str) -> Training:
     table, label_columns, roles = _read(values, path)
-    labels = _labels(table, label_columns[0], values)
-    labelled, notes = labels.codes >= 0, list(labels.notes)
-    if blank := table.frame.index[~labelled].tolist():
-        notes.append(
-            f"Left out {counted(len(blank), 'row')} with no label "
-            f"({places(table.frame.index.name, blank)})."
-        )
-    frame = table.frame.drop(columns=[name for name in roles.values() if name in table.frame])
-    frame = frame if labelled.all() else frame[labelled]
-    features = choose_features(values, table, frame, roles.get("id"))
-    notes += features.notes
-    rows = features.frame.index
+    given = read_given(table, values, label_columns, roles)
+    labels, checked = given.labels, None
+    taken = {*roles.values(), given.id_column}
+    frame = table.frame.drop(columns=[name for name in table.frame if name in taken])
+    frame = frame if (labels.codes >= 0).all() else frame[labels.codes >= 0]
+    features = choose_features(values, table, frame, given.id_column)
+    notes, rows = [*given.notes, *features.notes], features.frame.index
     labelled = table.frame.index.isin(rows)
-    given, checked = labels.values[labels.codes[labelled]], None
-    _check_criterion(values.criterion, labels)
-    trusted = _trusted(labels, values.trusted_label)
     if values.checked:
+        drawn_for = given.as_fitted(table, features.frame)
         checked, labels, found = read_checked(
-            values.checked, table, features.id_column, labels, rows
+            values.checked, table, features.id_column, drawn_for, rows
         )
         notes += found
     return Training(
@@ -100,20 +94,20 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
         annotator_column=roles.get("annotator"),
         features=features,
         labels=labels,
-        given=given,
+        given=given.of(table, rows),
         weights=_weights(table, roles["weight"], labelled) if "weight" in roles else None,
         groups=_groups(table, roles["group"])[labelled] if "group" in roles else None,
-        trusted=trusted,
+        trusted=trusted_label(given.labels, values.trusted_label),
         checked=checked,
         shown=_shown(table, values.show, label_columns),
-        unlabelled=len(blank),
+        unlabelled=given.blanks,
         notes=notes,
     )
 
 
 def _read(values: flags.FlagValues, path: str) -> tuple[Table, list[str], dict[str, str]]:
     """The table, its label columns, and the column for each other role that a flag names."""
-    label, *others = [name for typed in values.label for name in _split(values, path, typed)]
+    label, *others = label_names(values, path)
     roles = {role: values[role].value for role in ("id", "group", "annotator")}
     roles = {role: str(name) for role, name in roles.items() if name}
     table = read(values, path, label=label, aside=[*others, *roles.values(), *values.ignore])
@@ -129,66 +123,11 @@ def _read(values: flags.FlagValues, path: str) -> tuple[Table, list[str], dict[s
     return table, label_columns, roles
 
 
-def _split(values: flags.FlagValues, path: str, typed: str) -> list[str]:
-    """The columns in one `--label`: several between commas, unless a column has that whole name."""
-    parts = [part.strip() for part in typed.split(",") if part.strip()]
-    if "," not in typed or not parts or path == "-":  # Standard input can be read only once.
-        return [typed]
-    header = read(values, path, like=schema_of([typed, *parts], {}, True))
-    try:
-        return [header.find(typed)]
-    except ValueError:
-        return parts
-
-
-def _check_criterion(criterion: str, labels: Labels) -> None:
-    if criterion in TWO_CLASS_CRITERIA and len(labels.names) != 2:
-        raise ValueError(
-            f"--criterion={criterion} needs 2 classes, found {len(labels.names)} "
-            f"({listing(labels.names, 3)}); choose accuracy, balanced or minmax."
-        )
-
-
 def _shown(table: Table, typed: list[str], label_columns: list[str]) -> list[str]:
     names = list(dict.fromkeys(map(table.find, typed)))
     if hidden := [name for name in names if name in label_columns]:
         raise flags.Error(f"--show names the label {quote(hidden[0])}, which would sway a checker")
     return names
-
-
-def _labels(table: Table, name: str, values: flags.FlagValues) -> Labels:
-    cells = table.cells(name)
-    # Thousands of distinct labels are refused whatever they are, so a few of them will do.
-    hopeless = (distinct := cells.nunique()) > 50 * MAX_CLASSES
-    labels = read_labels(
-        cells.drop_duplicates().iloc[: 10 * MAX_CLASSES] if hopeless else cells,
-        missing=values.missing_label,
-        match_case=values.match_case,
-    )
-    rows = int((labels.codes >= 0).sum())
-    classes = distinct if hopeless else len(labels.names)
-    column, shown = f"the label column {quote(name)}", listing(labels.names, 3)
-    if not rows:
-        problem = f"{column} is empty"
-    elif rows < MIN_ROWS:
-        problem = f"too few rows: {rows} have a label, and at least {MIN_ROWS} are needed"
-    elif classes == 1:
-        problem = f"{column} has only one class, {shown}; at least two are needed"
-    elif is_continuous(labels) and name not in map(table.find, values.text):
-        problem = (
-            f"{column} looks continuous ({shown}); peerjax needs classes, so bin the values, "
-            "choose another --label, or name the column in --text if each value is a class"
-        )
-    elif classes > MAX_CLASSES:
-        problem = f"{column} has {classes:,} classes, and the limit is {MAX_CLASSES:,}; merge some"
-    elif classes > rows / 2:
-        problem = (
-            f"{column} has {classes} classes in {rows} rows ({shown}), too few rows for each; "
-            "choose another --label"
-        )
-    else:
-        return labels
-    raise ValueError(f"{table.source}: {problem}.")
 
 
 def _weights(table: Table, name: str, labelled: np.ndarray) -> np.ndarray:
@@ -211,10 +150,3 @@ def _groups(table: Table, name: str) -> np.ndarray:
     return np.where(names == "", -1 - np.arange(len(names)), pd.factorize(names)[0])
 
 
-def _trusted(labels: Labels, typed: str | None) -> Any:
-    if typed is None:
-        return None
-    if (code := labels.find(typed)) is None:
-        known = listing(labels.names, 12)
-        raise ValueError(f"--trusted_label={quote(typed)} is not a class; choose from {known}.")
-    return labels.values.tolist()[code]

@@ -11,6 +11,7 @@ from peerjax.tables import counted, quote
 
 # A smaller difference in accuracy is within what another seed would change.
 _SAME = 0.005
+_WORTH_A_DECIMAL = 0.15  # The widest range whose estimate gets one.
 _CLASSES_ON_A_TERMINAL = 5
 _ASSUMED = (
     "These figures are assumed, not measured: they take a wrong label to depend on the true class "
@@ -43,7 +44,9 @@ def wrong_share(summary: Summary) -> Figure:
 def accuracy(summary: Summary, model: str = "peerjax") -> Figure:
     if not is_known(summary):
         return Figure(None, None, None)
-    return Figure.of(scores(summary)[model, "accuracy", None], digits=1)
+    found = scores(summary)
+    exact = Figure.of(found["peerjax", "accuracy", None]).width < _WORTH_A_DECIMAL
+    return Figure.of(found[model, "accuracy", None], digits=int(exact))
 
 
 def basis(summary: Summary) -> str:
@@ -117,13 +120,13 @@ def checks(summary: Summary) -> list[str]:
 def precision(summary: Summary) -> str:
     """How many checks would narrow the range of the wrong share, or nothing if none would."""
     done = summary["checks"]["sampled"] if summary["checks"] else 0
-    steps = [
-        f"{rows:,} for ±{100 * float(margin):g}"
-        for margin, rows in summary["checks_needed"].items()
-        if rows > done
-    ]
-    start = "Checks needed in all" if done else "Checks needed"
-    return f"{start}: about {', '.join(steps)} points on the wrong share." if steps else ""
+    needed = summary["checks_needed"].items()
+    steps = [(rows, f"±{100 * float(margin):g}") for margin, rows in needed if rows > done]
+    if not steps:
+        return ""
+    (rows, margin), *others = steps[:2]
+    start = f"About {rows:,} checks{' in all' * bool(done)} would give the wrong share to {margin}"
+    return f"{start} points" + "".join(f", and {rows:,} to {to}" for rows, to in others) + "."
 
 
 def recheck(summary: Summary) -> str:
@@ -206,6 +209,6 @@ def next_step(summary: Summary, page: str, sheet: str) -> str:
     """It leads up to the flags that bring the answers back."""
     aim = "To narrow the ranges" if is_checked(summary) else "To measure the figures"
     return (
-        f"{precision(summary)} {aim}, answer {page} and save it as {sheet}, or fill in that file. "
-        "Then fit again with"
-    ).strip()
+        f"{aim}, fill in {sheet}, by hand or through {page}. {precision(summary)}".strip()
+        + " Then repeat this command with"
+    )

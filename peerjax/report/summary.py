@@ -51,6 +51,7 @@ def summarize(model: Any, names: list[str]) -> Summary:
         "class_noise": _class_noise(model, classes) if known else [],
         "confusions": _confusions(model, classes) if known else [],
         "near_copies": _near_copies(model.near_copies_),
+        "annotators": _annotators(model),
         "columns_left_out": columns["reason"][~columns["used"]].to_dict(),
     }
 
@@ -92,6 +93,12 @@ def _confusions(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
         for true, given in zip(*np.unravel_index(largest, rows.shape), strict=True)
         if rows[true, given] > 0.5
     ]
+
+
+def _annotators(model: Any) -> list[dict[str, Any]] | None:
+    if (table := getattr(model, "annotators_", None)) is None:
+        return None
+    return table.rename_axis("annotator").reset_index().to_dict("records")
 
 
 def _near_copies(copies: pd.DataFrame) -> dict[str, int]:

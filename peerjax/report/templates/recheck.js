@@ -156,7 +156,7 @@ addEventListener("storage", () => {
 addEventListener("beforeunload", (event) => {
   if (!state.saved && !$("forgetful").hidden) event.preventDefault();
 });
-$("typed").placeholder = searching ? "Type a label, then Enter" : "Another label";
+$("typed").placeholder = searching ? "Type a label" : "New label";
 $("typed").oninput = showChoices;
 $("skip").onclick = () => answer(SKIP);
 $("undo").onclick = undo;
