@@ -6,6 +6,7 @@ from ._evaluate import evaluate, recheck_sheet
 from ._evaluate_search import corrected_scorer
 from ._file import load, save
 from ._learn import Learned, Learner
+from ._votes import as_votes
 from ._votes_table import foreign_column, vote_columns
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "NoiseWarning",
     "PeerClassifier",
     "aggregate",
+    "as_votes",
     "audit_labels",
     "corrected_scorer",
     "evaluate",

@@ -97,7 +97,9 @@ def _votes(
     if annotator and not id_column:
         id_column = vote_columns(list(frame)).get("item") or detect_id(frame)
         if id_column:
-            notes.append(f"Column {quote(id_column)} is taken to name the items; --id names another.")
+            notes.append(
+                f"Column {quote(id_column)} is taken to name the items; --id names another."
+            )
             frame = frame.drop(columns=id_column)
     cast = read_votes(table, values, columns, annotator, id_column)
     if annotator and id_column:

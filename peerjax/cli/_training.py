@@ -11,19 +11,10 @@ from peerjax.cli._given import label_names, read_given, trusted_label
 from peerjax.cli._reading import read
 from peerjax.cli._rows import Features, choose_features
 from peerjax.cli._sheets import read_checked
-from peerjax.criteria import TWO_CLASS_CRITERIA
-from peerjax.inference.limits import MAX_CLASSES
-from peerjax.pool.limits import MIN_ROWS
 from peerjax.tables import (
     Labels,
     Table,
-    counted,
-    is_continuous,
-    listing,
-    places,
     quote,
-    read_labels,
-    schema_of,
 )
 
 
@@ -148,5 +139,3 @@ def _groups(table: Table, name: str) -> np.ndarray:
     """A code for each group. A row with a blank is a group of its own."""
     names = table.written(name).str.casefold()
     return np.where(names == "", -1 - np.arange(len(names)), pd.factorize(names)[0])
-
-

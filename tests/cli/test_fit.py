@@ -1,9 +1,7 @@
 """`peerjax fit` and `peerjax predict`, from file to file, on tables with known wrong labels."""
 
-import contextlib
 import errno
 import io
-import json
 import types
 
 import numpy as np
@@ -11,58 +9,8 @@ import pandas as pd
 import pytest
 
 import peerjax
-from peerjax.cli.main import main
-
-TRUTH = np.repeat([0, 1], 100)
-WRONG = {*range(10), *range(100, 130)}
-FILES = {"model.npz", "summary.json", "label_issues.csv", "report.html"}
-
-
-def two_blobs(names=("no", "yes"), wrong=WRONG):
-    """Classes far apart, with 10% of the first and 30% of the second labelled wrongly."""
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
-    table["a"] += 6 * TRUTH - 3
-    given = np.where(np.isin(np.arange(200), list(wrong)), 1 - TRUTH, TRUTH)
-    return table.round(4).assign(y=np.array(names)[given])
-
-
-def command(*argv):
-    """The exit status, and what was printed to each stream."""
-    out, err = io.StringIO(), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        status = main([str(argument) for argument in argv])
-    return status, out.getvalue(), err.getvalue()
-
-
-def as_text(path):
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
-
-
-def fit(folder, table, *flags, **style):
-    table.to_csv(folder / "data.csv", index=False, **style)
-    out = folder / "run"
-    status, printed, err = command("fit", folder / "data.csv", "--label=y", f"--out={out}", *flags)
-    assert status == 0, err
-    issues = as_text(out / "label_issues.csv")
-    return types.SimpleNamespace(
-        out=out,
-        printed=printed + err,
-        summary=json.loads((out / "summary.json").read_text("utf-8")),
-        issues=issues,
-        flagged=set(issues.iloc[:, 0][issues["flagged"] == "True"]),
-        report=(out / "report.html").read_text("utf-8"),
-    )
-
-
-def predict(run, text, *flags):
-    (run.out / "new.csv").write_text(text, "utf-8")
-    status, out, err = command("predict", run.out, run.out / "new.csv", "--out=-", *flags)
-    return as_text(io.StringIO(out)) if status == 0 else None, err
-
-
-@pytest.fixture(scope="module")
-def base(tmp_path_factory):
-    return fit(tmp_path_factory.mktemp("base"), two_blobs())
+from peerjax.cli._commands import COMMANDS
+from tests.cli.common import FILES, TRUTH, WRONG, as_text, command, fit, predict, two_blobs
 
 
 @pytest.fixture(scope="module")
@@ -73,12 +21,15 @@ def messy(tmp_path_factory):
     table["constant"], table["remark"] = 7, [f"a free remark on row {row}" for row in range(200)]
     table.loc[50, "b"] = np.nan
     table.loc[[60, 61], "y"] = ""
-    return fit(tmp_path_factory.mktemp("messy"), table)
+    return fit(tmp_path_factory.mktemp("messy"), table, "--free_text=")
 
 
 def test_the_wrong_labels_are_found_and_every_count_agrees(base):
     assert {path.name for path in base.out.iterdir()} == FILES
-    assert list(base.issues) == ["line", "given_label", "suggested_label", "p_wrong", "flagged"]
+    assert (
+        " ".join(base.issues)
+        == "line given_label suggested_label p_wrong flagged alternative_label"
+    )
     flagged, table = {int(line) - 2 for line in base.flagged}, two_blobs()
     assert len(flagged - WRONG) <= 2 and len(flagged & WRONG) >= 34
     audit = peerjax.PeerClassifier().fit(table[["a", "b"]], table["y"]).label_issues_
@@ -91,6 +42,14 @@ def test_the_wrong_labels_are_found_and_every_count_agrees(base):
     assert summary["flagged"] == len(base.flagged) and model.classes_.tolist() == ["no", "yes"]
     sentence = f"{summary['flagged']} of 200 rows are flagged"
     assert sentence in base.printed and sentence in base.report
+
+
+def test_what_is_assumed_stands_beside_the_figures(base):
+    summary = base.summary
+    assert summary["basis"] == "assumed" and summary["checks"] is None
+    assert "lean one way" in summary["assumes"] and summary["assumes"] in base.printed
+    assert base.report.index(summary["assumes"]) < base.report.index("<h2")
+    assert summary["wrong_share_lower"] < len(WRONG) / 200 < summary["wrong_share_upper"]
 
 
 def test_both_models_are_scored_on_noisy_and_on_true_labels(base):
@@ -127,6 +86,8 @@ def test_ids_blanks_and_useless_columns(messy):
     assert (messy.summary["rows"], messy.summary["rows_without_label"]) == (198, 2)
     for notice in ("2 rows with no label (lines 62, 63)", "'constant'", "free text", "1 missing"):
         assert notice in messy.printed
+    assert list(messy.summary["columns_left_out"]) == ["constant", "remark"]
+    assert messy.report.index("“remark”") < messy.report.index('class="cards"')
     assert messy.issues["p_wrong"].astype(float).between(0, 1).all()
 
 
@@ -232,9 +193,9 @@ def test_no_signal_invents_nothing(tmp_path):
         (lambda table: table, ["--label=a"], "looks continuous"),
         (lambda table: table.assign(y=table.index % 30 + 40), ["--label=y"], "looks continuous"),
         (
-            lambda table: table.assign(y=table.index.map("c{}".format)),
+            lambda table: pd.DataFrame({"a": 1, "y": [f"c{row // 3}" for row in range(3003)]}),
             ["--label=y"],
-            "limit is 100",
+            "limit is 1,000",
         ),
         (lambda table: table[8:13], ["--label=y"], "too few rows"),
         (lambda table: table[["y"]], ["--label=y"], "no column to learn from"),
@@ -243,7 +204,16 @@ def test_no_signal_invents_nothing(tmp_path):
         (lambda table: table, ["--label=y", "--id=Y"], "both name"),
         (lambda table: table, ["--label=y", "--ignore=c"], "no column 'c'"),
         (lambda table: table, ["--label=y", "--trusted_label=maybe"], "choose from 'no', 'yes'"),
-        (lambda table: table, ["--label=y", "--criterion=f1"], "criterion"),
+        (lambda table: table, ["--label=y", "--criterion=f2"], "criterion"),
+        (lambda table: table, ["--label=y", "--criterion=cost"], "--costs takes two"),
+        (lambda table: table, ["--label=y", "--costs=1,-2"], "--costs takes two"),
+        (lambda table: table, ["--label=y", "--costs=1,2", "--criterion=f1"], "goes with"),
+        (lambda table: table.assign(y=table.index % 3), ["--label=y", "--costs=1,2"], "2 classes"),
+        (lambda table: table, ["--label=y", "--show=y"], "sway a checker"),
+        (lambda table: table, ["--label=y,c"], "no column 'c'"),
+        (lambda table: table, ["--label=y,a", "--annotator=b"], "the one column"),
+        (lambda table: table, ["--label=y", "--checked=none.csv"], "No such file"),
+        (lambda table: table, ["--label=y", "--ignore=a", "--ignore=b"], "no column to learn"),
         (lambda table: table, ["--label=y", "--separator=::"], "one character"),
         (None, ["--label=y"], "No such file"),
     ],
@@ -256,11 +226,21 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, change, flags, mes
     assert not (tmp_path / "run").exists()
 
 
-def test_a_table_of_only_free_text_is_refused(tmp_path):
-    table = two_blobs()[["y"]].assign(text=[f"a few words on row {row}" for row in range(200)])
-    table.to_csv(tmp_path / "data.csv", index=False)
+def test_a_table_with_no_useful_column_is_refused(tmp_path):
+    two_blobs()[["y"]].assign(same=7).to_csv(tmp_path / "data.csv", index=False)
     status, _, err = command("fit", tmp_path / "data.csv", "--label=y", f"--out={tmp_path}")
-    assert status == 1 and "no column is left" in err and "free text" in err
+    assert status == 1 and "no column is left" in err and "'same'" in err
+
+
+def test_costs_move_the_cut_and_a_label_s_name_may_hold_a_comma(tmp_path, base):
+    table = two_blobs().rename(columns={"y": "sick, or not"})
+    run = fit(tmp_path, table, "--label=sick, or not", "--costs=1,1000", "--recheck=0")
+    assert (run.summary["criterion"], run.summary["costs"]) == ("cost", [1, 1000])
+    assert "positive class is 'yes'" in run.printed and "For 'yes', precision" in run.printed
+    assert not list(run.out.glob("recheck*"))
+    line = "a,b\n" + "".join(f"{a / 10},0\n" for a in range(-30, 30))
+    alarms = [(predict(one, line)[0]["prediction"] == "yes").sum() for one in (base, run)]
+    assert alarms[1] > alarms[0]
 
 
 def test_a_damaged_model_gets_one_line(base, tmp_path):
@@ -304,8 +284,12 @@ def test_the_example_table_has_the_noise_that_it_claims(tmp_path):
     assert status == 0 and f"{wrong.sum()} diagnoses" in out and wrong.sum() == 36 + 53
 
 
-@pytest.mark.parametrize("name", ["fit", "predict", "example"])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_is_short_and_has_an_example(name):
     status, out, _ = command(name, "--help")
-    assert status == 0 and "--overwrite" in out and f"Example: peerjax {name}" in out
-    assert out.count("\n") < 35
+    assert (
+        status == 0
+        and ("--out " in out) == ("--overwrite" in out)
+        and f"Example: peerjax {name}" in out
+    )
+    assert out.count("\n") < 40
