@@ -2,8 +2,10 @@
 
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from absl import flags
 
 import peerjax
@@ -18,9 +20,15 @@ from peerjax.tables import counted, listing, quote
 
 
 def fit_file(values: flags.FlagValues, path: str) -> None:
-    inputs = [path, *values.checked]
-    check_writable(list(_results.targets(values).values()), values.overwrite, inputs)
+    def free_targets(with_votes: bool = False, with_sheet: bool = True) -> dict[str, Path]:
+        targets = _results.targets(values, with_votes=with_votes, with_sheet=with_sheet)
+        check_writable(list(targets.values()), values.overwrite, [path, *values.checked])
+        return targets
+
+    free_targets()
     training = prepare(values, path)
+    if with_votes := isinstance(training.given, pd.DataFrame):
+        free_targets(with_votes)
     announce(training.table)
     say_all("Note", training.notes)
     say(f"Label {listing(training.label_columns)}: {wording.classes(*training.label_counts())}.")
@@ -31,8 +39,7 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
     say_all("Note", model.notes_)
     results = _results.gather(model, training, values, cautions)
     # While the model trained, someone may have answered the last sheet or opened a file.
-    targets = _results.targets(values, with_sheet=results.sheet is not None)
-    check_writable(list(targets.values()), values.overwrite, inputs)
+    targets = free_targets(with_votes, with_sheet=results.sheet is not None)
     _results.write(results, targets, values.checked)
     _results.tell(results, targets, values.checked)
 

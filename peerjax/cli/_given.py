@@ -97,9 +97,7 @@ def _votes(
     if annotator and not id_column:
         id_column = vote_columns(list(frame)).get("item") or detect_id(frame)
         if id_column:
-            notes.append(
-                f"Column {quote(id_column)} is taken to name the items; --id names another."
-            )
+            notes.append(f"Column {quote(id_column)} names the items; --id names another.")
             frame = frame.drop(columns=id_column)
     cast = read_votes(table, values, columns, annotator, id_column)
     if annotator and id_column:
@@ -107,7 +105,7 @@ def _votes(
     items = int((cast.labels.codes >= 0).sum())
     if items < MIN_ROWS:
         raise ValueError(
-            f"{table.source}: too few items: {items} have a vote, and at least {MIN_ROWS} are needed."
+            f"{table.source}: {items} items have a vote, and at least {MIN_ROWS} are needed."
         )
     if blanks := len(table.frame) - (len(cast.votes) if annotator else items):
         notes.append(f"Left out {counted(blanks, 'row')} with no vote.")

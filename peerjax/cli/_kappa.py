@@ -7,10 +7,11 @@ import pandas as pd
 from absl import flags
 
 from peerjax.cli._terminal import say, say_all
-from peerjax.cli._two_samples import MIN_ROWS, Pair, Scores, held_out_scores, read_pair
-from peerjax.features import Encoder
+from peerjax.cli._two_samples import Pair, read_pair
 from peerjax.files import write_json
 from peerjax.inference.shares import Cut, Share, choose_cut, estimate_shares, is_reversed
+from peerjax.pool import TwoSampleScores, tell_apart
+from peerjax.pool.limits import MIN_ROWS
 from peerjax.report.ratio import plot_ratios
 from peerjax.storage.outputs import check_writable, has_key, written_together
 from peerjax.tables import counted, quote, write_csv
@@ -95,12 +96,12 @@ def _check(path: str, frame: pd.DataFrame, given_score: bool) -> None:
         )
 
 
-def _scores(frame: pd.DataFrame, in_component: np.ndarray, values: flags.FlagValues) -> Scores:
+def _scores(
+    frame: pd.DataFrame, in_component: np.ndarray, values: flags.FlagValues
+) -> TwoSampleScores:
     if values.score is not None:
-        return Scores(frame.iloc[:, 0].to_numpy(float), {}, [])
-    encoder = Encoder.fit(frame)
-    scores = held_out_scores(encoder.transform(frame), in_component, values.seed)
-    return scores._replace(notes=encoder.notes + scores.notes)
+        return TwoSampleScores(frame.iloc[:, 0].to_numpy(float), {}, [])
+    return tell_apart(frame, in_component, values.seed)
 
 
 def _rows(pair: Pair) -> pd.DataFrame:

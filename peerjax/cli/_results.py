@@ -40,7 +40,9 @@ class Results(NamedTuple):
     crowd: annotators.Crowd | None
 
 
-def targets(values: flags.FlagValues, with_sheet: bool = True) -> dict[str, Path]:
+def targets(
+    values: flags.FlagValues, *, with_votes: bool, with_sheet: bool = True
+) -> dict[str, Path]:
     """Where each result goes. A table that has been answered keeps its name, and its page."""
     out = Path(values.out).expanduser()
     found = {
@@ -49,6 +51,8 @@ def targets(values: flags.FlagValues, with_sheet: bool = True) -> dict[str, Path
         "summary": out / "summary.json",
         "model": out / MODEL_FILE,
     }
+    if with_votes:
+        found["annotators"] = out / "annotators.csv"
     if with_sheet and values.recheck:
         sheet = without_answers(out / "recheck.csv")
         found |= {"sheet": sheet, "page": sheet.with_suffix(".html")}
@@ -102,10 +106,9 @@ def _crowd(model: Any, training: Training, ids: pd.Series) -> annotators.Crowd |
     return annotators.section(
         found["annotators"],
         found["pair_agreement"],
-        items.assign(label=training.spell(model.classes_)[found["label"]], name=ids),
+        items.assign(label=training.spell(found["label"]), name=ids),
         votes.assign(label=training.spell(votes["label"])),
         id_name=str(ids.name),
-        notes=found["notes"],
     )
 
 
@@ -127,6 +130,8 @@ def write(results: Results, targets: dict[str, Path], checked: Sequence[str]) ->
         write_csv(paths["issues"], _issue_list(issues, content.ids))
         write_json(paths["summary"], summary)
         peerjax.save(model, paths["model"])
+        if crowd:
+            write_csv(paths["annotators"], model.annotators_.reset_index(names="annotator"))
         if sheet is not None:
             write_csv(paths["sheet"], sheet)
             page = render_sheet(

@@ -42,7 +42,7 @@ class Content:
         texts = [name for name in self.columns if name in self.texts]
         fields = [name for name in self.columns if name not in {*texts, *self.images}]
         fields = fields[:most_fields]
-        cells = {name: self.table.written(name).loc[rows].tolist() for name in (*texts, *fields)}
+        cells = {name: self.table.written(name, rows).tolist() for name in (*texts, *fields)}
         pictures = self.pictures(rows).values()
         return {
             row: Card(

@@ -64,20 +64,21 @@ def basis(summary: Summary) -> str:
 
 
 def noise(summary: Summary) -> str:
-    share = wrong_share(summary)
+    share, votes = wrong_share(summary), summary["votes"]
+    labels = "consensus labels" if votes and votes["votes"] > summary["rows"] else "labels"
     if not is_known(summary):
         return "No signal: the columns do not predict the labels, so the noise cannot be estimated."
     if share.is_empty:
-        return f"The share of wrong labels is unknown: it may be anything from {share.range}."
+        return f"The share of wrong {labels} is unknown: it may be anything from {share.range}."
     if summary["status"] == "overlap":
         return (
-            f"At most about {most_wrong(summary)} of the labels seem wrong, and perhaps none: the "
-            "classes overlap, and overlap cannot be told from noise."
+            f"At most about {most_wrong(summary)} of the {labels} seem wrong, and perhaps none: "
+            "the classes overlap, and overlap cannot be told from noise."
         )
     if not share.is_sharp:
-        return f"{str(share).capitalize()} of the labels are wrong."
+        return f"{str(share).capitalize()} of the {labels} are wrong."
     amount = "Under 1%" if summary["wrong_share"] < 0.005 else f"About {share.point}"
-    return f"{amount} of the labels are wrong (likely range {share.range})."
+    return f"{amount} of the {labels} are wrong (likely range {share.range})."
 
 
 def most_wrong(summary: Summary) -> str:

@@ -51,7 +51,7 @@ def summarize(model: Any, names: list[str]) -> Summary:
         "class_noise": _class_noise(model, classes) if known else [],
         "confusions": _confusions(model, classes) if known else [],
         "near_copies": _near_copies(model.near_copies_),
-        "annotators": _annotators(model),
+        "votes": _votes(model),
         "columns_left_out": columns["reason"][~columns["used"]].to_dict(),
     }
 
@@ -95,10 +95,15 @@ def _confusions(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _annotators(model: Any) -> list[dict[str, Any]] | None:
-    if (table := getattr(model, "annotators_", None)) is None:
+def _votes(model: Any) -> dict[str, Any] | None:
+    if (found := getattr(model, "votes_", None)) is None:
         return None
-    return table.rename_axis("annotator").reset_index().to_dict("records")
+    return {
+        "annotators": len(found["annotators"]),
+        "votes": int(found["annotators"]["votes"].sum()),
+        "pair_agreement": found["pair_agreement"],
+        "disputed": int(found["disputed"].sum()),
+    }
 
 
 def _near_copies(copies: pd.DataFrame) -> dict[str, int]:

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from peerjax.cli._two_samples import held_out_scores
 from peerjax.cli.main import main
 from peerjax.kappa import estimate_kappa
+from peerjax.pool import tell_apart
 
 
 def table(seed, rows, share):
@@ -84,7 +84,7 @@ def test_equal_tables_are_no_signal(tmp_path, capsys):
 
 def kappa_of(features, rows):
     in_component = np.arange(len(features)) >= rows
-    scores = held_out_scores(features, in_component, seed=0)
+    scores = tell_apart(features, in_component, seed=0)
     return estimate_kappa(scores.values[:rows], scores.values[rows:]), scores
 
 
