@@ -31,7 +31,8 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
         free_targets(with_votes)
     announce(training.table)
     say_all("Note", training.notes)
-    say(f"Label {listing(training.label_columns)}: {wording.classes(*training.label_counts())}.")
+    given = f"{'Votes in' if with_votes else 'Label'} {listing(training.label_columns)}"
+    say(f"{given}: {wording.classes(*training.label_counts())}.")
     if values.criterion in ("f1", "cost"):
         say(f"The positive class is {quote(training.labels.names[1])}.")
 

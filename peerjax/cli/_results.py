@@ -172,5 +172,8 @@ def tell(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> 
     if results.sheet is not None:
         say()
         sheets = shlex.quote(",".join([*checked, str(targets["sheet"])]))
-        say(findings.next_step(results.summary, str(targets["page"]), str(targets["sheet"])))
+        for line in findings.next_step(
+            results.summary, str(targets["page"]), str(targets["sheet"])
+        ):
+            say(line)
         say(f"  --checked={sheets} --overwrite", wrap=False)

@@ -127,7 +127,11 @@ def precision(summary: Summary) -> str:
         return ""
     (rows, margin), *others = steps[:2]
     start = f"About {rows:,} checks{' in all' * bool(done)} would give the wrong share to {margin}"
-    return f"{start} points" + "".join(f", and {rows:,} to {to}" for rows, to in others) + "."
+    return (
+        f"{start} point{'s' * (margin != '±1')}"
+        + "".join(f", and {rows:,} to {to}" for rows, to in others)
+        + "."
+    )
 
 
 def recheck(summary: Summary) -> str:
@@ -206,10 +210,8 @@ def paragraphs(summary: Summary) -> list[list[str]]:
     return [figures, [line for line in rows if line]]
 
 
-def next_step(summary: Summary, page: str, sheet: str) -> str:
+def next_step(summary: Summary, page: str, sheet: str) -> list[str]:
     """It leads up to the flags that bring the answers back."""
     aim = "To narrow the ranges" if is_checked(summary) else "To measure the figures"
-    return (
-        f"{aim}, fill in {sheet}, by hand or through {page}. {precision(summary)}".strip()
-        + " Then repeat this command with"
-    )
+    step = f"{aim}, answer {sheet}, or open {page}. Then repeat this command with"
+    return [line for line in (precision(summary), step) if line]

@@ -68,8 +68,9 @@ def votes():
 def test_wide_and_long_votes_give_one_result_and_take_checks(tmp_path, votes):
     wide = fit(tmp_path, votes, "--label=ann,bob", "--label=cy", "--recheck=40")
     assert wide.summary["features"] == ["a", "b"]
-    rated = pd.read_csv(wide.out / "annotators.csv", index_col=0)["accuracy"].to_dict()
-    assert rated == pytest.approx({"ann": 0.9, "bob": 0.8, "cy": 0.5}, abs=0.07)
+    rated = pd.read_csv(wide.out / "annotators.csv", index_col=0).loc[["ann", "bob", "cy"]]
+    assert rated["accuracy"].is_monotonic_decreasing and "'cy' seems to guess" in wide.printed
+    assert ((rated["lower"] < [0.9, 0.8, 0.5]) & (rated["upper"] > [0.9, 0.8, 0.5])).all()
     assert "3 annotators gave 590 votes" in wide.printed and 'id="annotators"' in wide.report
     sheet = as_text(wide.out / "recheck.csv")
     assert not {"ann", "bob", "cy"} & set(sheet)
