@@ -88,9 +88,9 @@ def choose_features(
 def _named(
     values: flags.FlagValues, flag: str, table: Table, frame: pd.DataFrame
 ) -> list[str] | None:
-    if values[flag].value is None:
+    if (typed := values[flag].value) is None:
         return None
-    names = [table.find(name) for name in values[flag].value]
+    names = [table.find(name) for name in typed]
     if taken := [name for name in names if name not in frame]:
         raise flags.Error(f"--{flag} names the column {quote(taken[0])}, which has another role")
     return names

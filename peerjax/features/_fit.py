@@ -21,6 +21,8 @@ from peerjax.tables import listing
 # Beside other columns, an embedding's total variance is at least this. Its leading directions,
 # which hold a few percent each, then weigh as much as one column does.
 _EMBEDDING_VARIANCE = 32
+# The n-grams' dense summary gives way to other columns, since the sparse rows carry the text anyway.
+_SUMMARY_VARIANCE = 2
 _MEDIA = ("text", "image")
 
 
@@ -100,7 +102,8 @@ def _parts(
                     name, table[name], role, model, variance, notes, settings.verbose
                 )
             if role == "text":
-                yield fit_text(name, table[name], variance, summarise=model is None)
+                share = _SUMMARY_VARIANCE if plain else variance
+                yield fit_text(name, table[name], share, summarise=model is None)
 
 
 def _empty_rows(frame: pd.DataFrame, names: list[str]) -> int:

@@ -64,7 +64,7 @@ def _from_other_frame(features: Any) -> pd.DataFrame:
     )
 
 
-def _from_other_series(column: nw.Series) -> Any:
+def _from_other_series(column: Any) -> Any:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Categorical(column.to_list())
     if column.dtype.is_integer() and column.null_count():

@@ -6,6 +6,8 @@ import functools
 import hashlib
 import importlib.util
 import os
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -41,6 +43,8 @@ class Pretrained:
         """The model's present version."""
         if (folder := Path(name).expanduser()).is_dir():
             return cls(str(folder.resolve()), _fingerprint(folder), role, side)
+        if role == "text" and "/" not in name:
+            name = f"sentence-transformers/{name}"
         with _explained(name, role):
             from huggingface_hub import hf_hub_download
 
@@ -101,7 +105,8 @@ def _load(source: Pretrained) -> tuple[Any, Any]:
             f"The {source.role} encoder in {source.name} is gone or has changed since training; "
             "restore it, or fit again."
         )
-    pinned = {"revision": None if is_folder else source.revision, "trust_remote_code": False}
+    revision = None if is_folder else source.revision
+    pinned: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     with _explained(source.name, source.role), _quiet():
         if source.role == "text":
             from sentence_transformers import SentenceTransformer
@@ -125,7 +130,7 @@ def _explained(name: str, role: str) -> Iterator[None]:
         yield
     # Their errors have no common class: those of the HTTP client and safetensors are their own.
     except Exception as error:
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)[:200].rstrip(".")
+        cause = re.split(r"\.\s|\n", f"{str(error).strip() or type(error).__name__} ")[0].strip()
         raise ValueError(
             f"The {role} encoder {name!r} could not be loaded ({cause}). Check the name "
             "(owner/model) and the connection, or give a folder that holds the model."
@@ -134,12 +139,13 @@ def _explained(name: str, role: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Hides transformers' table of unused weights and its bar for loading the others."""
+    """Hides transformers' table of unused weights and, off a terminal, its progress bars."""
     from transformers.utils import logging
 
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
     try:
         yield
     finally:

@@ -68,8 +68,10 @@ def column_roles(
         if found.role in ("id", "text", "category") and name not in given
         if names_images(columns[name]) and columns[name].nunique() > few
     ]
-    roles |= {name: ColumnRole(name, "id", "it names image files") for name in paths}
-    if image_columns is None and (find_images or not any(one.used for one in roles.values())):
+    for name in (name for name in paths if roles[name].role != "category"):
+        roles[name] = ColumnRole(name, "id", "it names image files")
+    has_others = any(one.used and one.name not in paths for one in roles.values())
+    if image_columns is None and (find_images or not has_others):
         roles |= {name: ColumnRole(name, "image") for name in paths}
     if text_columns is None and not any(one.used for one in roles.values()):
         for name, column in columns.items():

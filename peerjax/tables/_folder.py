@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from peerjax.tables._arrays import from_frame
@@ -23,7 +24,9 @@ def read_folder(folder: Path, hints: Hints) -> RawTable:
         subfolders[:] = [name for name in visible if Path(parent, name).resolve() not in above]
         files += [Path(parent, name).relative_to(folder) for name in names if name[0] != "."]
     paths = pd.Series(sorted(file.as_posix() for file in files), dtype=object)
-    is_image = paths.map(lambda path: path.lower().endswith(IMAGE_SUFFIXES)).to_numpy(bool)
+    # A name that is not Unicode could not be written to the results.
+    is_text = np.array([path.encode(errors="ignore").decode() == path for path in paths], bool)
+    is_image = is_text & np.array([path.lower().endswith(IMAGE_SUFFIXES) for path in paths], bool)
     if not is_image.any():
         raise ValueError("it is a folder with no images; name a table, or a folder of images.")
     labels = [path.split("/")[0] if "/" in path else "" for path in paths[is_image]]

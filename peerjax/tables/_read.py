@@ -128,7 +128,7 @@ def read_table(
 
 def schema_of(names: list[str], columns: Specs, has_header: bool) -> dict[str, Any]:
     """A schema for data that never came from a file. A column of kind `None` is detected."""
-    about = {"version": SCHEMA_VERSION, "label": None, "aside": [], "missing": []}
+    about: dict[str, Any] = {"version": SCHEMA_VERSION, "label": None, "aside": [], "missing": []}
     return about | {"names": names, "has_header": has_header, "columns": columns}
 
 

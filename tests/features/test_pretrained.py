@@ -64,7 +64,7 @@ def test_an_unreachable_hub_gets_one_line(monkeypatch):
 def test_texts_get_the_model_s_vectors_once(encoded_items, tmp_path):
     from sentence_transformers import SentenceTransformer
 
-    encoder, found = Encoder.fit_encode(as_frame(TEXTS), text_encoder=MINILM)
+    encoder, found = Encoder.fit_encode(as_frame(TEXTS), text_encoder="all-MiniLM-L6-v2")
     assert_proportional(found.dense, SentenceTransformer(MINILM).encode(TEXTS))
     assert len(encoder.parts[0].model.revision) == 40
 

@@ -37,6 +37,7 @@ def encoded(frame, **settings):
         ("感想", [f"とても使いやすいです{row}" for row in ROWS], "text"),
         ("รีวิว", [f"สินค้าคุณภาพดีมาก{row}" for row in ROWS], "text"),
         ("file", [f"my holiday photo {row}.JPG" for row in ROWS], "id"),
+        ("icon", [f"{row % 30}.png" for row in ROWS], "category"),
         ("seen", [f"{row % 28 + 1}/{row % 12 + 1}/{2000 + row % 23}" for row in ROWS], "date"),
         ("price", [f"${row},{row + 100}.50" for row in ROWS + 1], "number"),
         ("opens", [datetime.time(row // 10, row % 60) for row in SHUFFLED], "number"),
