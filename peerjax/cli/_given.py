@@ -52,8 +52,8 @@ class Given(NamedTuple):
         if self.votes is None or not (cast := as_votes(self.of(table, frame.index), frame)):
             return self.labels
         codes = np.full(len(table.frame), -1)
-        classes = pd.Index(self.labels.values).get_indexer(cast.classes)
-        codes[table.frame.index.get_indexer(frame.index)] = classes[cast.codes]
+        classes = pd.Index(self.labels.values).get_indexer(cast.labels.classes)
+        codes[table.frame.index.get_indexer(frame.index)] = classes[cast.labels.codes]
         return self.labels._replace(codes=codes)
 
 
