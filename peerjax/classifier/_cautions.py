@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from peerjax.inference.limits import RARE_ROWS
 
 _ROWS_PER_CLASS_OF_A_COPY = 10
 # A column is compared with the labels on this many rows first, which rules out nearly all.
-_FIRST_ROWS = 200
+_FIRST_ROWS = 50
 _NAMED_CLASSES = 10
 _STATUS = {
     "overlap": (
@@ -72,13 +73,14 @@ def warn_of_label_copies(frame: pd.DataFrame, used: list[str], labels: Labels) -
     if len(frame) < _ROWS_PER_CLASS_OF_A_COPY * len(labels.classes):
         return
 
-    def recodes(column: pd.Series, rows: slice) -> bool:
-        values = pd.factorize(column.iloc[rows], use_na_sentinel=False)[0]
-        return np.array_equal(values, pd.factorize(labels.codes[rows])[0])
+    def recodes(column: Any) -> bool:
+        values = pd.factorize(column, use_na_sentinel=False)[0]
+        return np.array_equal(values, codes[: len(values)])
 
-    names = set(used)
-    for name, column in frame.items():
-        if str(name) in names and all(recodes(column, slice(end)) for end in (_FIRST_ROWS, None)):
+    names, codes = set(used), pd.factorize(labels.codes)[0]
+    first = frame.iloc[:_FIRST_ROWS].to_numpy().T
+    for place, name in enumerate(frame.columns):
+        if str(name) in names and recodes(first[place]) and recodes(frame.iloc[:, place]):
             caution(
                 f"Column {str(name)!r} matches the labels on every row. If it was made from them, "
                 f"leave it out: with it, no wrong label can be found."

@@ -13,8 +13,6 @@ from peerjax.inference.checks import Checks, Rows, Survey, draw_sheet, read_chec
 from peerjax.inference.evaluation import Prediction, as_predictions, assumed_scores, measured_scores
 from peerjax.kappa import standard_scores
 
-# Logarithms show how sure a model is. Below this chance, they would show little but rounding.
-_LEAST_CHANCE = 1e-3
 _NO_SCORES = (
     "Predicted labels alone cannot tell a model's mistakes from those of the labels, so the "
     "estimates put half of the disagreement on each. Read the ranges, or give scores, checked rows "
@@ -140,7 +138,7 @@ def _noise(
     """One belief and one estimate of the noise, from all models, so that they compete evenly."""
     classes = len(labels.classes)
     chances = np.mean([_chances(model, classes) for model in models.values()], axis=0)
-    scores = standard_scores(np.log(chances + _LEAST_CHANCE) if classes > 2 else chances)
+    scores = standard_scores(chances)
     known = as_known(labels.classes, transition, None, trusted_label)
     fit = fit_noise(scores, labels.codes, classes, known, count_patterns(chances))
     return fit.link(scores), fit.noise

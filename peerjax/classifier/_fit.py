@@ -61,8 +61,8 @@ def first_fit(
     votes: GivenVotes | None = None,
     checks: Checks | None = None,
 ) -> FirstFit:
-    """The fit without checks. `checks` only help to rate the annotators."""
-    aim = _inputs.as_aim(settings, len(labels.classes))
+    """The fit without checks. `checks` only keep their rows in the pool, and rate annotators."""
+    aim = _inputs.as_aim(settings, len(labels.classes if checks is None else checks.classes))
     estimators = _inputs.as_estimators(settings.estimators)
     weights = _inputs.as_weights(sample_weight, frame.index)
     groups = None if groups is None else _inputs.as_groups(groups, len(frame))
@@ -81,7 +81,8 @@ def first_fit(
     )
     weights = np.where(features.unreadable, 0, weights)
     copies = find_copies(features, labels.codes)
-    rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies)
+    keep = None if checks is None else checks.rows
+    rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies, keep=keep)
 
     with tqdm(total=STEPS + 1, disable=not settings.verbose, leave=False, bar_format=_BAR) as bar:
 
@@ -128,6 +129,7 @@ def first_fit(
         near_copies=near_copies(copies, labels, frame.index),
         votes=record,
     )
+    del learner, learned
     (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
     plain_labels = (plain_chances * plain_weights).argmax(axis=1)
     return FirstFit(fitted, pool, features, rows, audited, likelihood, plain_labels, aim.weights)

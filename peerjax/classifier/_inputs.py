@@ -11,10 +11,7 @@ from sklearn.utils.validation import column_or_1d
 from peerjax.classifier._decide import Aim
 from peerjax.criteria import CRITERIA, TWO_CLASS_CRITERIA
 from peerjax.inference import Known, Labels
-from peerjax.inference.limits import MAX_CLASSES
-
-# Beyond this many classes, labels that seldom repeat are taken for ids or a quantity.
-_MANY_CLASSES = 100
+from peerjax.inference.limits import MANY_CLASSES, MAX_CLASSES
 
 
 def as_labels(labels: Any, index: pd.Index) -> Labels:
@@ -47,7 +44,7 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
         raise ValueError(
             f"The labels hold only one class, {found.tolist()}; at least 2 are needed."
         )
-    if len(found) > min(MAX_CLASSES, max(_MANY_CLASSES, len(index) / 2)):
+    if len(found) > min(MAX_CLASSES, max(MANY_CLASSES, len(index) / 2)):
         raise ValueError(
             f"The labels hold {len(found):,} classes in {len(index):,} rows. The limit is "
             f"{MAX_CLASSES:,} classes, with two rows each on average; if they are a quantity or an "

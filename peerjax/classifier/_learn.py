@@ -15,6 +15,7 @@ from peerjax.inference import (
     posterior,
     transfer_curve_link,
 )
+from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool import POOL_STEPS, Pool, Posterior, Stack
 
 STEPS = POOL_STEPS + 2
@@ -74,7 +75,10 @@ class Learner:
     def learn(self, weigh: Weigh | None = None, *, peer_members: bool = True) -> Learned:
         """The model with noise handling. `weigh` brings in evidence beyond one label a row."""
         pool, labels = self._pool, self._sample.labels
-        guess = self._fit_noise(self._ordinary, self._known).transition
+        guess = self._identity
+        # With very many classes no member needs the noise, and flips hardly sway the blend.
+        if self._sample.classes <= MANY_CLASSES:
+            guess = self._fit_noise(self._ordinary, self._known).transition
         pool.add_networks(guess, peer=peer_members)
         self._report("noise")
         first = pool.blend(guess, ClassNoise(guess).likelihood(labels))

@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from peerjax.classifier._cautions import caution
 from peerjax.classifier._inputs import as_labels, label_name
-from peerjax.inference import Labels, tally
+from peerjax.inference import Labels
+from peerjax.kappa import tally
 
 _ROUNDING = 1e-6
 # Another order of the columns is suspected if it gives the labels this much more probability, on

@@ -1,10 +1,10 @@
 from ._accuracy import evaluate, metric_range, plausible_truths
 from ._audit import label_issues
 from ._curve_link import CurveLink, transfer_curve_link
-from ._evidence import ClassNoise, Labels, NoiseModel, posterior, score_columns, tally
+from ._evidence import ClassNoise, Labels, NoiseModel, posterior
 from ._known import Known
 from ._noise import NoiseFit, contradicts_trust, fit_link, fit_noise
-from ._ranges import Noise, count_patterns
+from ._ranges import Noise, count_patterns, score_columns
 from ._softmax_link import SoftmaxLink
 
 __all__ = [
@@ -26,6 +26,5 @@ __all__ = [
     "plausible_truths",
     "posterior",
     "score_columns",
-    "tally",
     "transfer_curve_link",
 ]

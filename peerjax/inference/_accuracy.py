@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from peerjax.inference._evidence import ClassNoise, Labels, posterior, tally
+from peerjax.inference._evidence import ClassNoise, Labels, posterior
 from peerjax.inference._ranges import Noise
-from peerjax.kappa import wilson_interval
+from peerjax.kappa import tally, wilson_interval
 
 _TINY = 1e-9
 # In simulations the wrong share comes out too high by about this multiple of the squared overlap.
@@ -38,7 +38,7 @@ def plausible_truths(
         up[:] = min(excess / max(sizes @ (disagreement - rates), _TINY), 1)
 
     def towards(target: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        moved = truth * (1 - shares[likeliest, None])
+        moved = truth * (1 - shares[likeliest, None]).astype(truth.dtype)
         moved[rows, target] += shares[likeliest]
         return moved
 

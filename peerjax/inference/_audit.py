@@ -13,6 +13,7 @@ _FLAG_ABOVE_IF_OVERLAP = 0.8
 _HARD_ROWS = 0.1
 # A signal too weak to prove may still put the rows in a useful order, so it gets a trace of weight.
 _HINT = 0.001
+_TRACE = 1e-30
 
 
 def label_issues(
@@ -33,15 +34,19 @@ def label_issues(
         others, status = posterior(belief, likelihood), "ok"
     else:
         others = posterior(belief, ClassNoise(noise.transition).likelihood(codes))
-        hard = belief @ noise.transition * (ClassNoise(noise.upper).likelihood(codes) > 0)
+        hard = (
+            belief
+            @ noise.transition.astype(belief.dtype)
+            * (ClassNoise(noise.upper).likelihood(codes) > 0)
+        )
         hard[rows, codes] = 0
         share, _, most = noise.wrong_share
         weight = _HARD_ROWS * (most - share) / max(hard.sum() / len(hard), most, _HINT)
         others += (_HINT if status == "no_signal" else weight) * others[rows, codes, None] * hard
     others[rows, codes] = 0
-    p_wrong = np.minimum(others.sum(axis=1), 1)
+    p_wrong = np.minimum(others.sum(axis=1, dtype=float), 1)
     # Where no other class is possible, the belief alone names the nearest.
-    others += np.finfo(float).tiny * belief
+    others += _TRACE * belief
     others[rows, codes] = -1
     alternative = others.argmax(axis=1)
     bar = {"ok": _FLAG_ABOVE, "overlap": _FLAG_ABOVE_IF_OVERLAP, "no_signal": 1}[status]

@@ -6,7 +6,8 @@ posterior[i, c] ∝ belief[i, c] × Π likelihood[i, c]
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
+
+from peerjax.inference.limits import MANY_CLASSES
 
 # No score is so sure of a class that certain evidence for another could not overrule it.
 _LEAST_BELIEF = 1e-12
@@ -32,7 +33,8 @@ class ClassNoise(NamedTuple):
     transition: np.ndarray
 
     def likelihood(self, labels: np.ndarray, /) -> np.ndarray:
-        return self.transition.T[labels]
+        precision = np.float32 if len(self.transition) > MANY_CLASSES else float
+        return self.transition.astype(precision).T[labels]
 
 
 def posterior(belief: np.ndarray, *likelihoods: np.ndarray) -> np.ndarray:
@@ -45,14 +47,8 @@ def posterior(belief: np.ndarray, *likelihoods: np.ndarray) -> np.ndarray:
     joint = np.maximum(belief, _LEAST_BELIEF)
     for likelihood in likelihoods:
         joint = joint * likelihood
-    return joint / joint.sum(axis=1, keepdims=True)
-
-
-def tally(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """`[K, K]`: column `b` sums the rows of `values` `[N, K]` whose code is `b`."""
-    rows = len(codes)
-    members = csr_array((np.ones(rows), codes, np.arange(rows + 1)), (rows, values.shape[1]))
-    return (members.T @ values).T
+    joint /= joint.sum(axis=1, keepdims=True)
+    return joint
 
 
 def score_columns(probabilities: np.ndarray) -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from peerjax.inference._evidence import ClassNoise, posterior, tally
+from peerjax.inference._evidence import ClassNoise, posterior
 from peerjax.inference._known import Known
-from peerjax.kappa import Z95, wilson_interval
+from peerjax.kappa import Z95, tally, wilson_interval
 
 Status = Literal["ok", "overlap", "no_signal"]
 Range = tuple[float, float, float]

@@ -15,5 +15,7 @@ class SoftmaxLink:
     bend: float = 0.0
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        logits = np.dot(scores, self.matrix) + self.bend * np.sqrt(1 + scores**2) + self.bias
+        logits = np.dot(scores, np.asarray(self.matrix, scores.dtype))
+        logits += self.bend * np.sqrt(1 + scores**2)
+        logits += self.bias
         return softmax(logits, axis=1)

@@ -23,6 +23,7 @@ from peerjax.kappa._denoise import (
 )
 from peerjax.kappa._estimate import estimate_kappa, estimate_noise
 from peerjax.kappa._many import fit_many as fit_many
+from peerjax.kappa._many import tally as tally
 from peerjax.kappa._results import Curve, KappaEstimate, NoiseEstimate, NoiseIntervals
 from peerjax.kappa._roc import Roc, clean_roc
 from peerjax.kappa._search import Search, search_kappa

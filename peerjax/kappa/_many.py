@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from scipy.sparse import csr_array
 
 from peerjax.kappa._arrays import Array, namespace
 
 _STEPS, _FULL_STEPS = 40, 3
+# Outside `jit`, the steps end once nothing moves by this much.
+_SETTLED = 1e-3
 # The first steps see at most this many scores, but never fewer rows than the slope needs.
 _CELLS, _LEAST_ROWS = 100_000, 2000
 # A row counts towards the matrix by its largest clean probability to this power.
@@ -22,6 +25,8 @@ _PLAINNESS = 4
 _MEANS, _SPREADS, _BIAS_SPREAD = np.array([2.5, 0, 0, 0]), np.array([2.5, 0.5, 3, 3]), 1.5
 # With more classes, mixing their scores would cost more than all the rest.
 _MOST_MIXED = 100
+# A wrong label then seldom names a likely class, so the steps settle sooner.
+_STEPS_OF_MANY = 12
 # The most that a weight may change in a step, since the curvature vanishes where the link is sure.
 _MOST_STEP = 0.5
 # A bend beyond this share of the slope would come near to reversing the order of the scores.
@@ -66,11 +71,9 @@ def fit_many(
 
     def step(fit: ManyFit, scores: Array, labels: Array) -> ManyFit:
         terms = _terms(scores, fit.transition)
-        logits = xp.tensordot(fit.weights, terms, 1) + fit.bias
-        odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
-        belief = odds / odds.sum(axis=1, keepdims=True)
-        joint = belief * (fit.transition[:, labels].T + _TINY)
-        posterior = joint / joint.sum(axis=1, keepdims=True)
+        weights, bias, chances = (part.astype(terms.dtype) for part in fit)
+        belief = _softmax(xp.tensordot(weights, terms, 1) + bias)
+        posterior = _shares(belief * (chances + _TINY)[:, labels].T)
         fit = _better_link(fit, terms, belief, posterior, prior)
         if transition is not None:
             return fit
@@ -78,21 +81,26 @@ def fit_many(
         members = belief * plain[:, None]
         # Scaled to Kish's effective size, so that the counts vary as real ones would.
         scale = members.sum(axis=0) / (plain @ members + _TINY)
-        counts = _by_label(posterior * plain[:, None], labels, classes) * scale[:, None]
+        counts = tally(posterior * plain[:, None], labels) * scale[:, None]
         return fit._replace(transition=_shrunk(counts, flips))
 
     start = transition
     if start is None:
         # EM seldom finds noise that it did not start with, so it starts with the most.
-        assigned = identity[scores.argmax(axis=1)]
-        start = _shrunk(_by_label(assigned, labels, classes) + identity, flips)
+        assigned = scores.argmax(axis=1)[:, None] == xp.arange(classes)
+        start = _shrunk(tally(assigned.astype(scores.dtype), labels) + identity, flips)
     fit = ManyFit(xp.asarray(_MEANS[: len(_terms(scores[:1], start))]), xp.zeros(classes), start)
     few = np.random.default_rng(0).permutation(rows)[: max(_CELLS // classes, _LEAST_ROWS)]
     some_scores, some_labels = scores[few], labels[few]
-    fit = _repeat(lambda fit: step(fit, some_scores, some_labels), fit, _STEPS, xp)
+    steps = _STEPS if classes <= _MOST_MIXED else _STEPS_OF_MANY
+    fit = _repeat(lambda fit: step(fit, some_scores, some_labels), fit, steps, xp)
     if len(few) < rows:
         fit = _repeat(lambda fit: step(fit, scores, labels), fit, _FULL_STEPS, xp)
     return fit
+
+
+def _softmax(logits: Array) -> Array:
+    return _shares(namespace(logits).exp(logits - logits.max(axis=1, keepdims=True)))
 
 
 def _terms(scores: Array, transition: Array) -> Array:
@@ -161,16 +169,21 @@ def _shares(weights: Array) -> Array:
     return weights / (weights.sum(axis=1, keepdims=True) + _TINY**2)
 
 
-def _by_label(values: Array, labels: Array, classes: int) -> Array:
+def tally(values: Array, labels: Array) -> Array:
     """`[K, K]`: column `b` sums the rows of `values` that are labelled `b`."""
+    classes = values.shape[1]
     if namespace(values, labels) is not np:
-        return jax.ops.segment_sum(values, labels, classes).T
-    return np.stack([np.bincount(labels, column, classes) for column in values.T])
+        return jax.ops.segment_sum(values, labels).T
+    rows = len(labels)
+    members = csr_array((np.ones(rows, values.dtype), labels, np.arange(rows + 1)), (rows, classes))
+    return (members.T @ values).T
 
 
 def _repeat(step: Callable[[ManyFit], ManyFit], fit: ManyFit, times: int, xp: Any) -> ManyFit:
     if xp is not np:
         return jax.lax.fori_loop(0, times, lambda _, fit: step(fit), fit)
     for _ in range(times):
-        fit = step(fit)
+        before, fit = fit, step(fit)
+        if all(np.abs(new - old).max() < _SETTLED for new, old in zip(fit, before, strict=True)):
+            break
     return fit

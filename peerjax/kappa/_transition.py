@@ -16,6 +16,8 @@ _PEERS = 4
 _PLAINLY_NOISY = 0.06
 # The most that a rate can be. Beyond it the labels would be too near coin flips to correct by.
 _MOST_SHARE = 0.98
+# A model that gives a class no chance is taken to share this much among the classes.
+_LEAST_CHANCE = 0.005
 
 
 def estimate_transition(
@@ -61,6 +63,10 @@ def standard_scores(scores: Array) -> Array:
     # A class masked with an infinite logit gets the most extreme finite score.
     finite = xp.where(xp.isfinite(scores), scores, 0)
     scores = xp.clip(scores, finite.min(), finite.max()).reshape(len(scores), -1)
+    if scores.shape[1] > 2:
+        # Logits suit the link better than probabilities do.
+        logits = xp.log(xp.maximum(scores, 0) + _LEAST_CHANCE / scores.shape[1])
+        scores = xp.where((scores.min() >= 0) & (scores.max() <= 1), logits, scores)
     if scores.shape[1] > 1:
         scores = scores - scores.mean(axis=1, keepdims=True)
     scores = scores[:, 1:] if scores.shape[1] == 2 else scores

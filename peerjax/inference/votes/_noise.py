@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from peerjax.inference import Noise, tally
+from peerjax.inference import Noise
 from peerjax.inference.votes._ratings import SHARED_MISTAKES
-from peerjax.kappa import wilson_interval
+from peerjax.kappa import tally, wilson_interval
 
 
 def noise_of(labels: np.ndarray, truth: np.ndarray, vote_errors: float) -> Noise:
