@@ -20,7 +20,7 @@ import peerjax
 from peerjax.cli.guard import fail, guarded
 
 COMMANDS = {
-    "fit": "Train on a table with noisy labels, estimate the noise and list the rows to recheck.",
+    "fit": "Train on noisy labels, estimate the noise and list the rows to recheck.",
     "predict": "Apply a saved model to a table.",
     "aggregate": "Combine several annotators' votes into one label each, and rate the annotators.",
     "evaluate": "Score any model's predictions on a test set with noisy labels.",
@@ -93,7 +93,9 @@ def _help(name: str, command: ModuleType, values: flags.FlagValues) -> str:
     width = max(map(len, values), default=0) + 6
     for flag in (values[flag_name] for flag_name in values):
         shown = flag.default_as_str and flag.default not in ([], "") and not flag.boolean
-        text = flag.help + (f" Default: {flag.default}." if shown else "")
+        # absl adds a clumsy second line to a flag that may be repeated.
+        text = flag.help.split(";\n")[0]
+        text += f" Default: {flag.default}." if shown else ""
         head = f"  --{flag.name}".ljust(width)
         lines.append(textwrap.fill(text, 96, initial_indent=head, subsequent_indent=" " * width))
     return "\n".join([*lines, "", f"Example: {command.EXAMPLE}"])

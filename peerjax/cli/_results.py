@@ -116,7 +116,7 @@ def _unused_answers(values: flags.FlagValues) -> list[str]:
     out = Path(values.out).expanduser()
     return [
         f"{path} holds answers that this run did not use; add it to --checked."
-        for path in sorted([*out.glob("recheck*.csv"), *out.glob("label_issues*.csv")])
+        for path in sorted([*out.glob("recheck*"), *out.glob("label_issues*")])
         if not any(path.samefile(used) for used in values.checked) and holds_answers(path)
     ]
 

@@ -17,7 +17,7 @@ METADATA_VERSION = 1
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string(
-        "label", None, "Column with the labels, or one for each annotator: A,B,C.", values
+        "label", None, "Column with the labels, or A,B,C with each annotator's own.", values
     )
     flags.DEFINE_string("out", "run", "Folder for the results.", values)
     flags.DEFINE_bool("overwrite", False, "Replace earlier results; answers are kept.", values)
@@ -29,7 +29,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("group", None, "Column whose rows are held out together.", values)
     flags.DEFINE_string("weight", None, "Column with a weight for each row.", values)
     flags.DEFINE_list("ignore", [], "Columns to leave out, separated by commas.", values)
-    flags.DEFINE_enum("criterion", "accuracy", CRITERIA, f"{', '.join(CRITERIA)}.", values)
+    flags.DEFINE_enum("criterion", "accuracy", CRITERIA, "The aim.", values)
     flags.DEFINE_float(
         "level", 0.05, "Error allowed on the first class by neyman_pearson.", flag_values=values
     )

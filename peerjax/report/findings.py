@@ -163,8 +163,9 @@ def comparison(summary: Summary) -> str:
             f"{agreement} of the labels as given."
         )
     start = "Measured" if is_checked(summary) else "Estimated"
-    against = plain.point if ours.is_sharp and plain.is_sharp else plain
-    return f"{start} accuracy on true labels: {ours}, against {against} without noise handling."
+    own = ours if ours.is_sharp else ours.range
+    other = plain.point if ours.is_sharp and plain.is_sharp else plain.range
+    return f"{start} accuracy on true labels: {own}, against {other} without noise handling."
 
 
 def positive_class(summary: Summary) -> list[str]:

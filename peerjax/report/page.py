@@ -85,8 +85,9 @@ def _pair_charts(model: Any, codes: np.ndarray) -> dict[str, Any]:
     values, codes = np.asarray(model.oof_score_)[scored], codes[scored]
     low, high = np.quantile(values, [0.005, 0.995])
     e0, e1 = model.transition_matrix_[[0, 1], [1, 0]].tolist()
-    # The correction assumes random mistakes, which measured figures must not rest on.
-    correctable = model.status_ != "no_signal" and model.basis_ == "assumed" and e0 + e1 < 1
+    # The correction needs one noise matrix for all rows, which checks and votes do not assume.
+    by_class = model.basis_ == "assumed" and model.votes_ is None
+    correctable = by_class and model.status_ != "no_signal" and e0 + e1 < 1
     return {
         "scores": charts.histogram([values[codes == 0], values[codes == 1]], low, high),
         "noisy": charts.roc(values, codes),

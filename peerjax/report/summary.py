@@ -96,7 +96,7 @@ def _confusions(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
 
 
 def _votes(model: Any) -> dict[str, Any] | None:
-    if (found := getattr(model, "votes_", None)) is None:
+    if (found := model.votes_) is None:
         return None
     return {
         "annotators": len(found["annotators"]),

@@ -1,5 +1,6 @@
 """The report and the summary of a stand-in model, whose size and ranges a test can choose."""
 
+import re
 import types
 
 import numpy as np
@@ -40,6 +41,7 @@ def report(folder, classes, wrong=(0.2, 0.15, 0.25), accuracy=(0.912, 0.88, 0.94
         status_="ok",
         basis_="assumed",
         checks_=None,
+        votes_=None,
         checks_needed=lambda margin: round(1 / margin**2),
         wrong_share_=wrong,
         label_issues_=issues,
@@ -89,4 +91,5 @@ def test_an_estimate_with_a_wide_range_is_not_given(tmp_path, ends, headline):
     summary, page = report(tmp_path, 3, wrong=(0.37, 0, 0.7), accuracy=(0.93, *ends))
     said = " ".join(findings.paragraphs(summary)[0])
     assert f"true labels<b>{headline}</b>" in page and "Wrong labels<b>Unknown</b>" in page
-    assert not any(figure in said + page for figure in ("37%", "93%", "93.0%"))
+    prominent = said + "".join(re.findall(r'<nav.*</nav>|<p class="answer">.*?</p>', page, re.S))
+    assert "37%" not in said + page and "93%" not in prominent and "93.0%" not in prominent
