@@ -19,6 +19,7 @@ _LEAF_ROWS = 5
 _C = np.logspace(-3, 1, 5)
 # Rows of unit length, as in TF-IDF, want weaker penalties, and close calls a finer grid.
 FINE_C = np.logspace(-4, 2, 13)
+TEXT_C, EMBEDDING_C = FINE_C[6:11], FINE_C[:6]
 
 
 class Trial(NamedTuple):

@@ -99,8 +99,10 @@ def stack(
             misfit, extra = _likelihood_misfit(scaled, likelihood[rows]), 1 + sample.classes
         weights[alive] = _weigh(misfit, extra, np.log(list(priors.values()))[alive], pull)
         coefficients[alive] = weights[alive] / spreads[alive]
-    blended = np.tensordot(coefficients.astype(np.float32), scores, 1).astype(float)
-    spread = blended.std() or 1.0
+    blended = np.tensordot(coefficients.astype(np.float32), scores, 1)
+    if sample.classes <= MANY_CLASSES:  # With more, single precision saves gigabytes.
+        blended = blended.astype(float)
+    spread = float(blended.std(dtype=float)) or 1.0
     coefficients /= spread
 
     def build() -> Blend:

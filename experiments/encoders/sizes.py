@@ -1,0 +1,124 @@
+"""Time and memory on embeddings, on many texts and with many classes."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+import peerjax
+from experiments import Options, _real, _rivals
+from experiments._store import Row
+from experiments._timing import compared, in_new_process, timed
+from experiments.speed._job import peak_host_bytes
+
+JOBS = ("texts", "classes", "speed")
+
+_FLIPS = 0.2
+_SPEED_ROWS = 3000
+_TOPICS, _VOCABULARY, _WORDS, _TOPIC_WORDS = 4, 30_000, 12, 3
+_WIDTH = 384
+# Of a row around its class's centre, in units of the centres' own spread.
+_SPREAD = 3.5
+
+
+def measure(job: str, options: Options) -> list[Row]:
+    if job == "speed":
+        found = _speed(options)
+    elif job == "classes":
+        shape = (600, 120) if options.tiny else (20_000, 1000)
+        found = in_new_process(_fit_classes, *shape) | _logistic_on_classes(*shape)
+    else:
+        counts = (100, 300) if options.tiny else (10_000, 100_000)
+        few, many = (in_new_process(_fit_texts, count) for count in counts)
+        found = {f"{counts[0]:,} texts, {key}": value for key, value in few.items()}
+        found |= {f"{counts[1]:,} texts, {key}": value for key, value in many.items()}
+        found |= {f"growth of {key}": many[key] / few[key] for key in ("seconds", "CPU seconds")}
+    return [{"job": job, "measure": key, "value": value} for key, value in found.items()]
+
+
+def _speed(options: Options) -> dict[str, float]:
+    """Both are timed after a first fit. cleanlab is timed with the search for its penalty, and without."""
+    features = _real.features("ag_news_crowd", options).iloc[:_SPEED_ROWS]
+    labels = pd.factorize(_real.load("ag_news_crowd", options)["noisy_label"][:_SPEED_ROWS])[0]
+    scaled = ((features - features.mean()) / features.std()).to_numpy(float)
+    repeats = 1 if options.tiny else 3
+
+    def ours() -> None:
+        peerjax.PeerClassifier().fit(features.to_numpy(), labels)
+
+    def search() -> LogisticRegression:
+        return _rivals.tuned_logistic(scaled, labels, _rivals.EMBEDDING_C)
+
+    def theirs() -> None:
+        _rivals.clean_learning(tuned, 0).fit(scaled, labels)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tuned = search()
+        ours(), theirs()
+        spent, searching, fitting = (timed(action, repeats) for action in (ours, search, theirs))
+    both = type(fitting)(*np.add(searching, fitting).tolist())
+    given = {f"penalty given, {key}": value for key, value in compared(spent, fitting).items()}
+    return compared(spent, both) | given
+
+
+def _fit_texts(count: int) -> dict[str, float]:
+    """Made-up words at Zipf's frequencies. Each topic draws a few from its own ranking of them."""
+    rng = np.random.default_rng(0)
+    letters = list("etaoinshrdlucmfwyp")
+    words = np.array(
+        ["".join(rng.choice(letters, rng.integers(3, 10))) for _ in range(_VOCABULARY)]
+    )
+    chances = 1 / np.arange(10, _VOCABULARY + 10)
+    chosen = rng.choice(_VOCABULARY, (count, _WORDS), p=chances / chances.sum())
+    truth = rng.integers(_TOPICS, size=count)
+    rankings = np.stack([rng.permutation(_VOCABULARY) for _ in range(_TOPICS)])
+    chosen[:, :_TOPIC_WORDS] = rankings[truth[:, None], chosen[:, :_TOPIC_WORDS]]
+    texts = pd.DataFrame({"text": map(" ".join, words[rng.permuted(chosen, axis=1)])})
+    model, spent = _fit(texts, _flipped(truth, rng))
+    return spent | {"held-out accuracy": float(np.mean(model.oof_proba_.argmax(axis=1) == truth))}
+
+
+def _fit_classes(rows: int, classes: int) -> dict[str, float]:
+    features, labels, fresh, truth = _classes(rows, classes)
+    model, spent = _fit(features, labels)
+    return spent | {"accuracy": float(model.score(fresh, truth))}
+
+
+def _logistic_on_classes(rows: int, classes: int) -> dict[str, float]:
+    features, labels, fresh, truth = _classes(rows, classes)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return {"logistic accuracy": LogisticRegression().fit(features, labels).score(fresh, truth)}
+
+
+def _classes(rows: int, classes: int) -> tuple[np.ndarray, ...]:
+    """Made-up embeddings of unit length, their noisy labels, and a test set with its true ones."""
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(rows + rows // 4) % classes
+    features = rng.standard_normal((classes, _WIDTH), np.float32)[truth]
+    features += _SPREAD * rng.standard_normal(features.shape, np.float32)
+    # As in real embeddings, a few directions hold much of the variance.
+    features *= np.arange(1, _WIDTH + 1, dtype=np.float32) ** -0.25
+    features /= np.linalg.norm(features, axis=1, keepdims=True)
+    return features[:rows], _flipped(truth[:rows], rng), features[rows:], truth[rows:]
+
+
+def _flipped(truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    classes = truth.max() + 1
+    return (
+        truth + (rng.random(len(truth)) < _FLIPS) * rng.integers(1, classes, len(truth))
+    ) % classes
+
+
+def _fit(features: object, labels: np.ndarray) -> tuple[peerjax.PeerClassifier, dict[str, float]]:
+    peerjax.configure()
+    warnings.simplefilter("ignore")
+    model = peerjax.PeerClassifier()
+    spent = timed(lambda: model.fit(features, labels))
+    return model, {
+        "seconds": spent.wall,
+        "CPU seconds": spent.cpu,
+        "peak GB": peak_host_bytes() / 1e9,
+    }
