@@ -56,7 +56,7 @@ def tell_apart(features: Any, in_component: Any, seed: int = 0) -> TwoSampleScor
         )
         notes += encoder.notes
     in_component, rng = _as_sides(in_component, len(features)), np.random.default_rng(seed)
-    groups = find_copies(features)
+    groups = find_copies(features, any_size=True)
     if (repeats := 1 - (groups.max() + 1) / len(groups)) > _NOTABLE_REPEATS:
         notes.append(
             f"{repeats:.0%} of the rows repeat another. Such rows were kept in one fold; if they "

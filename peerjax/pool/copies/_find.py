@@ -25,11 +25,14 @@ _PATTERN_SHARE, _PATTERN_ROWS = 0.05, (10, 50)
 _FEW_CATEGORIES = 3
 
 
-def find_copies(features: Any, labels: np.ndarray | None = None) -> np.ndarray:
+def find_copies(
+    features: Any, labels: np.ndarray | None = None, *, any_size: bool = False
+) -> np.ndarray:
     """A code from 0 for each row, which its copies and near-copies share.
 
     Rows that are equal or close by chance, as in coarse or crowded columns, keep separate codes.
-    `labels` serve only to tell a small, tight class from a set of near-copies.
+    `labels` serve only to tell a small, tight class from a set of near-copies. Very many
+    equal rows are a common pattern rather than copies, unless `any_size`.
 
     >>> rows = np.random.default_rng(0).normal(size=(40, 5))
     >>> copies = find_copies(np.vstack([rows, rows[:2] + 1e-3]))
@@ -47,7 +50,8 @@ def find_copies(features: Any, labels: np.ndarray | None = None) -> np.ndarray:
     if repeats_by_chance(columns, firsts, rng):
         equal = np.arange(len(dense))
     most = np.clip(_PATTERN_SHARE * len(dense), *_PATTERN_ROWS)
-    equal = _dissolved(equal, np.bincount(equal)[equal] > most, np.arange(len(dense)))
+    if not any_size:
+        equal = _dissolved(equal, np.bincount(equal)[equal] > most, np.arange(len(dense)))
 
     pairs = [
         edited_pairs(columns, dense, rng),
