@@ -1,10 +1,10 @@
 from ._accuracy import evaluate, metric_range, plausible_truths
 from ._audit import label_issues
 from ._curve_link import CurveLink, transfer_curve_link
-from ._evidence import ClassNoise, Labels, NoiseModel, posterior
+from ._evidence import ClassNoise, Labels, NoiseModel, posterior, score_columns
 from ._known import Known
 from ._noise import NoiseFit, contradicts_trust, fit_link, fit_noise
-from ._ranges import Noise, count_patterns, score_columns
+from ._ranges import Noise, count_patterns
 from ._softmax_link import SoftmaxLink
 
 __all__ = [

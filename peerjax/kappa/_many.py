@@ -173,7 +173,7 @@ def tally(values: Array, labels: Array) -> Array:
     """`[K, K]`: column `b` sums the rows of `values` that are labelled `b`."""
     classes = values.shape[1]
     if namespace(values, labels) is not np:
-        return jax.ops.segment_sum(values, labels).T
+        return jax.ops.segment_sum(values, labels, classes).T
     rows = len(labels)
     members = csr_array((np.ones(rows, values.dtype), labels, np.arange(rows + 1)), (rows, classes))
     return (members.T @ values).T

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
+from scipy import special
 
 from peerjax.kappa import _fit
 from peerjax.kappa._arrays import Array, as_array, as_numbers, namespace
@@ -16,8 +17,9 @@ _PEERS = 4
 _PLAINLY_NOISY = 0.06
 # The most that a rate can be. Beyond it the labels would be too near coin flips to correct by.
 _MOST_SHARE = 0.98
-# A model that gives a class no chance is taken to share this much among the classes.
-_LEAST_CHANCE = 0.005
+# Probabilities are ranked among about this many of them, and keep this much of their own scale.
+_RANK_MARKS = 100_000
+_OWN_SCALE = 0.5
 
 
 def estimate_transition(
@@ -64,15 +66,25 @@ def standard_scores(scores: Array) -> Array:
     finite = xp.where(xp.isfinite(scores), scores, 0)
     scores = xp.clip(scores, finite.min(), finite.max()).reshape(len(scores), -1)
     if scores.shape[1] > 2:
-        # Logits suit the link better than probabilities do.
-        logits = xp.log(xp.maximum(scores, 0) + _LEAST_CHANCE / scores.shape[1])
-        scores = xp.where((scores.min() >= 0) & (scores.max() <= 1), logits, scores)
+        scores = xp.where((scores.min() >= 0) & (scores.max() <= 1), _unbounded(scores), scores)
     if scores.shape[1] > 1:
         scores = scores - scores.mean(axis=1, keepdims=True)
     scores = scores[:, 1:] if scores.shape[1] == 2 else scores
     scores = scores - scores.mean(axis=0)
     spread = scores.std()
     return scores / xp.where(spread > 0, spread, 1)
+
+
+def _unbounded(chances: Array) -> Array:
+    """Probabilities, stretched by their normal ranks.
+
+    They level off where the class is plain, and a link would follow them there and see no noise.
+    """
+    xp = namespace(chances)
+    marks = xp.sort(chances[:: -(-chances.size // _RANK_MARKS)].ravel())
+    ranks = sum(xp.searchsorted(marks, chances, side) for side in ("left", "right")) / 2
+    normal = (special if xp is np else jax.scipy.special).ndtri((ranks + 0.5) / (len(marks) + 1))
+    return normal + _OWN_SCALE * chances / (chances.std() + 1e-12)
 
 
 def has_signal(scores: Array, labels: Array) -> Array:
