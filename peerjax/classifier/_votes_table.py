@@ -186,12 +186,12 @@ def _check_names(table: pd.DataFrame) -> None:
         raise ValueError(f"The votes have two columns named {quote(name)}; rename or drop one.")
 
 
-def foreign_column(answers: list[set[Any]]) -> int | None:
-    """A column that shares none of its several answers with another: an id or a text, say.
+def foreign_column(answers: list[set[Any]], fewest: int = 3) -> int | None:
+    """A column that shares none of its `fewest` or more answers with another: an id, say.
 
     >>> foreign_column([{"p1", "p2", "p3"}, {"cat", "dog"}, {"dog"}])
     0
     """
     users = collections.Counter(answer for found in answers for answer in found)
     sizes = [len(found) * all(users[answer] == 1 for answer in found) for found in answers]
-    return int(np.argmax(sizes)) if len(answers) > 1 and max(sizes) > 2 else None
+    return int(np.argmax(sizes)) if len(answers) > 1 and max(sizes) >= fewest else None

@@ -93,7 +93,7 @@ def _read_classes(table: Table, values: flags.FlagValues, columns: Sequence[str]
             f"column {quote(columns[int(np.argmax(kinds))])} has {max(kinds):,} different answers, "
             f"and the limit is {MAX_CLASSES} classes in all; name the votes with --label"
         )
-    elif (odd := _odd_column(labels, len(columns))) is not None:
+    elif (odd := _odd_column(labels, len(columns), bool(values.label))) is not None:
         problem = (
             f"column {quote(columns[odd])} shares no answer with any other (it has "
             f"{listing(cells[odd].unique(), 3)}); name the annotators' columns with --label=A,B,C, "
@@ -104,8 +104,10 @@ def _read_classes(table: Table, values: flags.FlagValues, columns: Sequence[str]
     raise ValueError(f"{table.source}: {problem}.")
 
 
-def _odd_column(labels: Labels, columns: int) -> int | None:
-    return foreign_column([set(np.unique(row)) - {-1} for row in labels.codes.reshape(columns, -1)])
+def _odd_column(labels: Labels, columns: int, named: bool) -> int | None:
+    """A column that the user `named` may hold an annotator with a rare answer of their own."""
+    answers = [set(np.unique(row)) - {-1} for row in labels.codes.reshape(columns, -1)]
+    return foreign_column(answers) if named else foreign_column(answers, fewest=1)
 
 
 def _read_annotators(table: Table, name: str, match_case: bool) -> tuple[np.ndarray, list[str]]:

@@ -84,7 +84,7 @@ def test_features_and_checks_are_matched_by_id(tmp_path, expected):
         (LONG[LONG["annotator"] == "a0"], [], "single annotator"),
         (LONG.assign(label="cat"), [], "every vote is 'cat'"),
         (LONG.assign(label=LONG.index), [], "column 'label' has 2,400 different answers"),
-        (WIDE.assign(size=["S", "M", "L"] * 200), [], "column 'size' shares no answer"),
+        (WIDE.assign(size="L"), [], "column 'size' shares no answer"),
         (WIDE.assign(id=[*IDS[1:], "0001"]), [], "repeats an earlier one on line 601"),
         (WIDE, ["--label=a0,a0"], "twice"),
         (WIDE, ["--label=a0,a9"], "no column 'a9'"),
