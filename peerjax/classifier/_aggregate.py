@@ -1,14 +1,13 @@
 """`aggregate`: one label for each item from several annotators' votes."""
 
 import dataclasses
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.utils import check_random_state
 
-from peerjax.classifier._cautions import NoiseWarning, caution
+from peerjax.classifier._cautions import caution
 from peerjax.classifier._estimator import PeerClassifier
 from peerjax.classifier._votes import by_item, check_items
 from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
@@ -70,6 +69,7 @@ def aggregate(
     if X is None:
         _check_overlap(ballots)
     else:
+        model = PeerClassifier() if model is None else model
         ballots, belief, transition, wrong_share = _believe(ballots, as_frame(X), model)
     truths = _read_checked(ballots, checked)
     verdict = weigh_votes(
@@ -136,44 +136,46 @@ def _check_overlap(ballots: Ballots) -> None:
 
 
 def _believe(
-    ballots: Ballots, frame: pd.DataFrame, model: PeerClassifier | None
-) -> tuple[Ballots, np.ndarray, np.ndarray | None, tuple[float, float, float] | None]:
+    ballots: Ballots, frame: pd.DataFrame, model: PeerClassifier
+) -> tuple[Ballots, np.ndarray, np.ndarray | None, tuple[float, float, float]]:
     """The ballots on every item, their beliefs, and the noise if the votes cannot identify it."""
+    from peerjax.classifier._fit import first_fit  # Votes alone need no pool.
+
     check_items(frame.index)
     voted = ballots.items[ballots.sizes > 0]
     both = frame.index.isin(voted)
-    if both.sum() < _LEAST_ITEMS:
+    taught = ballots.on(frame.index[both]).trimmed()
+    if both.sum() < _LEAST_ITEMS or len(np.unique(taught.votes.label)) < 2:
         raise ValueError(
             f"X has features for {both.sum()} of the {counted(len(voted), 'item')} with votes, and "
-            f"at least {_LEAST_ITEMS} are needed. X must be indexed by item: its index starts "
-            f"{frame.index[:3].tolist()}, and the items {voted[:3].tolist()}."
+            f"at least {_LEAST_ITEMS} in two classes are needed. X must be indexed by item: its "
+            f"index starts {frame.index[:3].tolist()}, and the items {voted[:3].tolist()}."
         )
+    given = by_item(taught)
+    rng = np.random.default_rng(check_random_state(model.random_state).randint(2**31))
+    first = first_fit(model, frame[both], given.labels, None, None, rng, given)
+    fitted, notes = first.fitted, [*ballots.notes, *first.fitted.encoder.notes]
+    if fitted.status == "no_signal":
+        notes.append("The features do not predict the votes better than chance.")
+
     extra = frame.index.difference(ballots.items, sort=False)
     ballots = ballots.on(ballots.items.append(extra).rename(ballots.items.name))
     places, classes = ballots.items.get_indexer(frame.index), len(ballots.classes)
-    codes = by_item(ballots).labels.codes
-    fitted = PeerClassifier() if model is None else clone(model)
-    with warnings.catch_warnings():
-        if is_overlapping(ballots):
-            # These warn that one label a row cannot identify the noise.
-            warnings.filterwarnings("ignore", "The classes overlap|No signal", NoiseWarning)
-        fitted.fit(frame[both], ballots.classes[codes[places[both]]])
-
     # A class may have votes only on items without features.
-    known = pd.Index(ballots.classes).get_indexer(fitted.classes_)
-    belief = np.tile(np.bincount(codes, ballots.sizes > 0, classes), (len(codes), 1))
-    belief /= belief.sum(axis=1, keepdims=True)
-    belief[np.ix_(places[both], known)] = fitted.oof_proba_
-    notes = list(ballots.notes)
+    known = pd.Index(ballots.classes).get_indexer(taught.classes)
+    shares = np.bincount(ballots.votes.label, minlength=classes) / len(ballots.votes.label)
+    belief = np.tile(shares, (len(ballots.items), 1))
+    belief[np.ix_(places[both], known)] = first.belief
     if not both.all():
-        belief[np.ix_(places[~both], known)] = fitted.predict_proba(frame[~both])
+        unvoted = fitted.encoder.encode(frame[~both])
+        belief[np.ix_(places[~both], known)] = fitted.posterior(unvoted)
         notes.append(_labelled_from("features", frame.index[~both]))
     if len(bare := ballots.items.difference(frame.index, sort=False)):
         notes.append(_labelled_from("votes", bare))
     transition = np.eye(classes)
-    transition[np.ix_(known, known)] = fitted.transition_matrix_
+    transition[np.ix_(known, known)] = fitted.transition_matrix
     anchor = None if is_overlapping(ballots) else transition
-    return ballots._replace(notes=notes), belief, anchor, fitted.wrong_share_
+    return ballots._replace(notes=notes), belief, anchor, fitted.wrong_share
 
 
 def _labelled_from(source: str, items: pd.Index) -> str:

@@ -45,6 +45,8 @@ def describe(
     annotators = _annotators(ballots, verdict, checked)
     if wrong_share is not None and not is_overlapping(ballots):
         annotators = _widened(annotators, *wrong_share)
+        if wrong_share[2] == 1 and not pairs:  # Neither features nor peers can question a vote.
+            annotators["accuracy"], confidence = np.nan, np.where(checked >= 0, 1, np.nan)
     return {
         "annotators": annotators,
         "confusion": verdict.confusion,
@@ -98,7 +100,8 @@ def _notes(ballots: Ballots, verdict: Verdict) -> list[str]:
             f"Not rated, for sharing no item with anyone: {counted(len(alone), 'annotator')} "
             f"({listing(alone, 3)}). They are taken to be as accurate as the rest."
         )
-    if np.count_nonzero(verdict.scored) == 2 and is_overlapping(ballots):
+    differ = (ballots.votes.label != verdict.posterior.argmax(axis=1)[ballots.votes.item]).any()
+    if np.count_nonzero(verdict.scored) == 2 and is_overlapping(ballots) and differ:
         notes.append(
             "With two annotators, the votes cannot say which is wrong when they differ. Features, "
             "checked items or a third annotator can."

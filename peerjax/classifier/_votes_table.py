@@ -46,6 +46,13 @@ class Ballots(NamedTuple):
         votes = Votes(*(part[item >= 0] for part in self.votes._replace(item=item)))
         return self._replace(votes=votes, items=items)
 
+    def trimmed(self) -> "Ballots":
+        """Without the classes that have no vote left, as long as two remain."""
+        used, label = np.unique(self.votes.label, return_inverse=True)
+        if len(used) < 2:
+            return self
+        return self._replace(votes=self.votes._replace(label=label), classes=self.classes[used])
+
 
 def vote_columns(names: Iterable[Any]) -> dict[str, Any]:
     """The columns whose names say that they hold the `"item"`, `"annotator"` or `"label"`.
@@ -151,13 +158,7 @@ def _without_repeats(ballots: Ballots) -> Ballots:
             unit = ballots.items.name or "item"
             notes.append(f"{start}, such as {quote(name)} on {unit} {quote(place)}.")
     votes = Votes(*(part[~earlier] for part in ballots.votes))
-    used, label = np.unique(votes.label, return_inverse=True)
-    if len(used) > 1:  # A label that only corrected votes gave is no class.
-        ballots, votes = (
-            ballots._replace(classes=ballots.classes[used]),
-            votes._replace(label=label),
-        )
-    return ballots._replace(votes=votes, notes=notes)
+    return ballots._replace(votes=votes, notes=notes).trimmed()
 
 
 def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

@@ -32,15 +32,15 @@ _FILES = ("consensus.csv", "annotators.csv", "annotators.html")
 _ANSWER = "checked_label"
 
 
-def aggregate_file(values: flags.FlagValues, path: str, columns: list[str]) -> None:
+def aggregate_file(values: flags.FlagValues, path: str) -> None:
     targets = [Path(values.out).expanduser() / name for name in _FILES]
     inputs = [name for name in (path, values.features, values.checked) if name]
     check_writable(targets, values.overwrite, inputs)
-    named = [name for name in (*columns, values.annotator, values.id) if name]
+    named = [name for name in (*values.label, values.annotator, values.id) if name]
     if not values.features:
         named += values.ignore
     table = _read_cells(values, path, named)
-    cast, ids = _find_votes(table, values, columns)
+    cast, ids = _find_votes(table, values)
     say_all("Note", cast.notes)
     names = pd.Series(cast.labels.names, cast.labels.values)
     votes = cast.votes.assign(
@@ -84,11 +84,9 @@ def _read_cells(values: flags.FlagValues, path: str, named: list[str]) -> Table:
     return table
 
 
-def _find_votes(
-    table: Table, values: flags.FlagValues, columns: list[str]
-) -> tuple[Cast, pd.Series]:
+def _find_votes(table: Table, values: flags.FlagValues) -> tuple[Cast, pd.Series]:
     """The votes, and each row's item: its id, or else its line."""
-    columns = [table.find(name) for name in columns]
+    columns = [table.find(name) for name in values.label]
     ignored = [] if values.features else list(map(table.find, values.ignore))
     free = [name for name in table.names if name not in (*columns, *ignored)]
     known = vote_columns(free)

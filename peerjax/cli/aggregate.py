@@ -10,8 +10,8 @@ ARGUMENTS = ("VOTES",)
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_multi_string(
-        "label", [], "Column with the votes, or A,B,C for each annotator's own.", flag_values=values
+    flags.DEFINE_list(
+        "label", [], "Column with the votes, or one for each annotator: A,B,C.", values
     )
     flags.DEFINE_string("annotator", None, "Column that says who voted; detected too.", values)
     flags.DEFINE_string("id", None, "Column that names the items; detected too.", values)
@@ -29,15 +29,11 @@ def check_flags(values: flags.FlagValues, path: str) -> None:
     for flag in ("free_text", "text_encoder", "image", "image_encoder"):
         if values[flag].present and not values.features:
             raise flags.Error(f"--{flag} describes the table of --features, and there is none")
-    if values.annotator and len(label_columns(values)) > 1:
+    if values.annotator and len(values.label) > 1:
         raise flags.Error("with --annotator, --label names the one column that holds the votes")
-
-
-def label_columns(values: flags.FlagValues) -> list[str]:
-    return [name.strip() for names in values.label for name in names.split(",")]
 
 
 def run(values: flags.FlagValues, path: str) -> None:
     from peerjax.cli._aggregating import aggregate_file
 
-    aggregate_file(values, path, label_columns(values))
+    aggregate_file(values, path)

@@ -197,3 +197,20 @@ def test_too_many_annotators_for_so_many_classes_are_refused():
     votes = pd.DataFrame({"item": np.arange(6000) // 2, "annotator": range(6000)})
     with pytest.raises(ValueError, match="annotators × classes²"):
         pj.aggregate(votes.assign(label=votes["item"] % 100))
+
+
+def test_a_mistyped_label_does_not_become_the_class_of_hard_items():
+    wide = named(panel(1, 0.85, 0.75, 0.7))
+    typo = wide.mask(np.arange(wide.size).reshape(wide.shape) == 4, "dgo")
+    found = pj.aggregate(typo)
+    assert found.probabilities["dgo"].sum() < 1
+    assert (found.labels["label"] == pj.aggregate(wide).labels["label"]).mean() > 0.99
+
+
+def test_lone_votes_with_useless_features_are_kept_and_claim_nothing():
+    with pytest.warns(pj.NoiseWarning):
+        found = pj.aggregate(WIDE[["a0"]], features(0))
+    assert "do not predict" in found.notes[0] and "single annotator" in found.notes[1]
+    assert (found.labels["label"] == WIDE["a0"]).all()
+    assert found.labels["confidence"].isna().all()
+    assert found.annotators.loc["a0", ["lower", "upper", "flag"]].tolist() == [0, 1, ""]

@@ -13,6 +13,8 @@ _CORRELATIONS = (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
 _CLEARLY_BETTER = 2.0
 # The powers of the posterior between which the one that undoes overfitting is sought.
 _FLATTENINGS = (0.4, 0.55, 0.7, 0.85, 1.0)
+# Taking one vote out of a matrix is approximate, so it leaves at least this share of any entry.
+_LEAST_LEFT = 0.02
 # A belief is never taken to rule a class out.
 _LEAST_BELIEF = 1e-4
 # The power of a belief lies in this range: from no weight to the most that was ever useful.
@@ -60,8 +62,9 @@ def calibrated(log_joint: np.ndarray, votes: Votes, crowd: Crowd) -> np.ndarray:
 
     # Each vote's likelihood under its annotator's matrix as it would be without that vote.
     fitted = crowd.confusion[who, :, label] + LEAST_CHANCE
-    own = crowd.posterior[item] / crowd.support[who]
-    fair = np.maximum(fitted - own, LEAST_CHANCE) / (1 - own)
+    in_crowd = sizes @ crowd.posterior + classes / 2
+    own = crowd.posterior[item] * (1 / crowd.support[who] + 1 / in_crowd)
+    fair = np.maximum(fitted - own, _LEAST_LEFT * fitted) / np.maximum(1 - own, _LEAST_LEFT)
     left_out = log_joint.copy()
     np.add.at(left_out, item, np.log(fair / fitted))
 

@@ -25,6 +25,9 @@ _MOST_IMAGINED = 50.0
 # A few votes can bend the consensus to fit whatever matrix they suggest. So an annotator with n
 # votes gets this many more imagined ones over n, shared among the rows.
 _NEWCOMER = 600.0
+# A class is at most this many times as common as the votes for it. Otherwise a mistyped label
+# would become the class of every hard item.
+_MOST_OVERLOOKED = 3.0
 # Longer Newton steps overshoot. The leans move together, so each takes half of its own step.
 _LONGEST_STEP, _LEAN_DAMPING = 0.5, 0.5
 # The fit has settled once an item's posterior moves by less than this in a round, on average.
@@ -91,6 +94,9 @@ def fit_crowd(
     tallies = jnp.zeros((shape.items, classes)).at[votes.item, votes.label].add(votes.weight)
     counted = (tallies.sum(axis=1) > 0) * (1.0 if teach is None else jnp.asarray(teach))
     lesson = votes.weight * counted[votes.item]
+    largest = (
+        _MOST_OVERLOOKED * counted.sum() * (tallies.sum(axis=0) + LEAST_CHANCE) / tallies.sum()
+    )
     anchor = None if pooled is None else jnp.asarray(pooled, float)
 
     def step(state: _State) -> _State:
@@ -101,7 +107,7 @@ def fit_crowd(
         support = counts.sum(axis=2)
         confusion = counts / support[..., None]
         log_likelihood = _log_likelihood(votes, shape, confusion)
-        log_shares = jnp.log(counted @ before + 1) if anchor is None else 0
+        log_shares = jnp.log(jnp.minimum(counted @ before + 1, largest)) if anchor is None else 0
         after = jax.nn.softmax(log_shares + known + log_likelihood)
         moved = counted @ jnp.abs(after - before).sum(axis=1) / counted.sum()
         crowd = Crowd(after, log_likelihood, confusion, support, typical, state.crowd.rounds + 1)
@@ -140,9 +146,10 @@ def _log_likelihood(votes: Votes, shape: Shape, confusion: jax.Array) -> jax.Arr
 
 
 def _pool(counts: jax.Array) -> jax.Array:
-    """The crowd's matrix, with one imagined right vote and one random one for each class."""
-    classes = counts.shape[-1]
-    total = counts.sum(axis=0) + jnp.eye(classes) + 1 / classes
+    """The crowd's matrix. Each row gets K/2 imagined votes whose mistakes fall evenly."""
+    total, identity = counts.sum(axis=0), jnp.eye(counts.shape[-1])
+    right = (jnp.trace(total) + 2) / (total.sum() + 3)
+    total += len(total) / 2 * jnp.where(identity, right, (1 - right) / (len(total) - 1))
     return total / total.sum(axis=1, keepdims=True)
 
 

@@ -69,6 +69,9 @@ def weigh_votes(
     counted, twin = _without_copies(votes, shape)
     sizes = np.bincount(counted.item, counted.weight, shape.items)
     alike, prior = False, belief
+    # Labels that seem to be free of noise cannot anchor votes that disagree.
+    if transition is not None and transition.diagonal().min() == 1 and sizes.max() > 1:
+        transition = None
     if belief is not None and transition is not None:
         crowd, alike = _fit_anchored(counted, shape, belief, certain, transition)
     else:
@@ -94,7 +97,7 @@ def weigh_votes(
         lower, upper = lower**2, np.ones_like(upper)
     with np.errstate(divide="ignore"):
         scores, typical = _score(counted, shape, is_scored, log_joint + np.log(certain), crowd)
-    flag = _ratings.flags(scores, typical, scored)
+    flag = _ratings.flags(scores, typical, 0 * scored if alike else scored)
     flag[twin >= 0] = "copies"
     likelihood = found if belief is None else posterior(found, 1 / posterior(belief))
     rated = (accuracy, lower, upper, scores.score, flag, twin, scored)
@@ -121,16 +124,15 @@ def _fit_overlapping(
     """Learns the annotators from their agreement.
 
     A belief was fitted to these annotators' consensus and echoes its mistakes. So it teaches only
-    on items with under three votes, where the votes alone cannot say who is wrong.
+    if most items have under three votes, when the votes alone cannot say who is wrong.
     """
     evidence = np.ones((shape.items, shape.classes)) if certain is None else certain
     sizes = np.bincount(votes.item, votes.weight, shape.items)
     crowd = _fit(votes, shape, evidence, (sizes > 1) | (evidence.min(axis=1) == 0))
-    if belief is None or not (few := (sizes > 0) & (sizes < 3)).any():
+    if belief is None or np.median(sizes[sizes > 0]) >= 3:
         return crowd
     prior = _calibrate.recalibrate(belief, crowd.log_likelihood)
-    evidence = evidence * np.where(few[:, None], prior / prior.mean(axis=0), 1)
-    return _fit(votes, shape, evidence, np.ones(shape.items))
+    return _fit(votes, shape, evidence * prior / prior.mean(axis=0), np.ones(shape.items))
 
 
 def _fit_anchored(
