@@ -46,7 +46,8 @@ def describe(
     if wrong_share is not None and not is_overlapping(ballots):
         annotators = _widened(annotators, *wrong_share)
         if wrong_share[2] == 1 and not pairs:  # Neither features nor peers can question a vote.
-            annotators["accuracy"], confidence = np.nan, np.where(checked >= 0, 1, np.nan)
+            annotators = annotators.assign(accuracy=np.nan, lower=0.0, upper=1.0)
+            confidence = np.where(checked >= 0, 1, np.nan)
     return {
         "annotators": annotators,
         "confusion": verdict.confusion,
