@@ -8,7 +8,7 @@ from peerjax.features._frames import as_frame, has_names
 from peerjax.features._images import describe_unreadable, is_address, thumbnail, unreadable_images
 from peerjax.features._numbers import NumberColumn
 from peerjax.features._pretrained import Embedder, Pretrained
-from peerjax.features._roles import ColumnRole, column_roles, find_id, left_out_reason, names_images
+from peerjax.features._roles import ColumnRole, column_roles, find_id, names_images
 from peerjax.features._text import TextColumn
 
 __all__ = [
@@ -27,7 +27,6 @@ __all__ = [
     "find_id",
     "has_names",
     "is_address",
-    "left_out_reason",
     "names_images",
     "thumbnail",
     "unreadable_images",

@@ -115,10 +115,6 @@ class Encoder:
                 warnings.warn(note, stacklevel=3)
         return self._assemble(table, [None] * len(self.parts), verbose)
 
-    def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        """The dense part of `encode`."""
-        return self.encode(frame).dense
-
     def _assemble(self, table: pd.DataFrame, ready: list[Encoded | None], verbose: bool) -> Encoded:
         starts = np.cumsum([0, *(part.size for part in self.parts)])
         dense = np.zeros((len(table), max(starts[-1], 1)), np.float32)

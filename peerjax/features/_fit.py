@@ -21,7 +21,7 @@ from peerjax.tables import listing
 # Beside other columns, an embedding's total variance is at least this. Its leading directions,
 # which hold a few percent each, then weigh as much as one column does.
 _EMBEDDING_VARIANCE = 32
-# The n-grams' dense summary gives way to other columns, since the sparse rows carry the text anyway.
+# The n-grams' dense summary gives way to other columns, since the sparse rows carry the text.
 _SUMMARY_VARIANCE = 2
 _MEDIA = ("text", "image")
 

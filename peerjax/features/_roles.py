@@ -88,12 +88,6 @@ def find_id(frame: pd.DataFrame, roles: Sequence[ColumnRole]) -> str | None:
     return next((name for name in [*keys, *ids] if looks_like_id(name)), keys[0] if keys else None)
 
 
-def left_out_reason(column: pd.Series) -> str | None:
-    """Why a column is of no use where text is not read, or `None` if it is a feature."""
-    found = _role(str(column.name), column, find_text=False)
-    return None if found.used or found.role == "constant" else found.reason
-
-
 def as_names(names: Names) -> list[str]:
     return list(
         map(str, [names] if isinstance(names, str | int) else [] if names is None else names)

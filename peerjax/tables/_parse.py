@@ -26,8 +26,6 @@ def parse(
     """
     width, view = max(records.fields[body].max(), max(kinds) + 1), memoryview(records.data)
     header = records.separator.join(f"c{position}" for position in range(width)) + "\n"
-    # The parser is faster if it need not look for spaces before a quote.
-    padded = b'"' in records.data and b' "' in records.data
 
     def read(rows: np.ndarray) -> pd.DataFrame:
         gaps = np.flatnonzero(np.diff(rows) != 1)
@@ -42,7 +40,7 @@ def parse(
             keep_default_na=False,
             decimal=decimal,
             quoting=csv.QUOTE_MINIMAL if records.quoted else csv.QUOTE_NONE,
-            skipinitialspace=padded and records.separator != " ",
+            skipinitialspace=records.padded and records.separator != " ",
             skip_blank_lines=False,
             low_memory=bool(records.fields[rows].min() == width),
         )

@@ -13,13 +13,15 @@ import numpy as np
 _NEWLINE, _SPACE, _QUOTE = b'\n "'
 # Blocks of this many bytes stay in the processor's cache.
 _BLOCK = 2**18
+_ONES = np.uint64(0x0101010101010101)
 
 
 @dataclasses.dataclass(frozen=True)
 class Records:
     """Record `i` is `data[starts[i]:starts[i + 1]]`, with `fields[i]` fields, from `lines[i]` on.
 
-    `broken` is the line of a quote that swallows the lines after it, if there is one.
+    `broken` is the line of a quote that swallows the lines after it, if there is one. `padded`
+    says that spaces may come before a quote; the parser is faster if it need not look for them.
     """
 
     data: bytes
@@ -29,6 +31,7 @@ class Records:
     fields: np.ndarray
     lines: np.ndarray
     broken: int | None
+    padded: bool
 
     @functools.cached_property
     def lengths(self) -> np.ndarray:
@@ -60,7 +63,7 @@ def scan(data: bytes, separator: str, quoted: bool = True) -> Records:
     buffer, mark = np.frombuffer(data, np.uint8), ord(separator)
     # For each line: where it ends, its separators, whether it ends within quotes, and whether
     # text follows a closing quote in it.
-    found, start, inside = [], 0, False
+    found, start, inside, padded = [], 0, False, False
     while start < len(data):
         block = buffer[start : data.find(b"\n", min(start + _BLOCK, len(data) - 1)) + 1]
         breaks, marks = np.flatnonzero(block == _NEWLINE), block == mark
@@ -68,10 +71,10 @@ def scan(data: bytes, separator: str, quoted: bool = True) -> Records:
         if quoted and data.find(b'"', start, start + len(block)) >= 0:
             quotes = block == _QUOTE
             borders = marks | quotes | (block == _NEWLINE)
-            within = np.logical_xor.accumulate(quotes) ^ inside
+            within = _parity(quotes, inside)
             if ((quotes & within)[1:] & ~borders[:-1]).any():
                 quotes = _syntactic_quotes(block, mark, inside)
-                within = np.logical_xor.accumulate(quotes) ^ inside
+                within, padded = _parity(quotes, inside), True
             strays = (quotes & ~within)[:-1] & ~(borders | (block == _SPACE))[1:]
             odd[np.searchsorted(breaks, np.flatnonzero(strays))] = True
         counts = np.add.reduceat(marks & ~within, np.r_[0, breaks[:-1] + 1], dtype=np.int32)
@@ -88,7 +91,15 @@ def scan(data: bytes, separator: str, quoted: bool = True) -> Records:
         return scan(data, separator, quoted=False)
     broken = int(runaway[0]) if len(runaway) else None
     starts = np.r_[0, ends[last] + 1]
-    return Records(data, separator, quoted, starts, fields + 1, lines[:-1], broken)
+    return Records(data, separator, quoted, starts, fields + 1, lines[:-1], broken, padded)
+
+
+def _parity(flags: np.ndarray, first: bool) -> np.ndarray:
+    """Whether an odd number of flags are set up to each place, eight places at a time."""
+    # Multiplying a word by 1 in each byte gives the running sums of its bytes.
+    sums = np.append(flags, np.zeros(-len(flags) % 8, bool)).view("<u8") * _ONES
+    carried = np.bitwise_xor.accumulate(np.append(np.uint64(first), sums[:-1] >> 56))
+    return ((sums ^ carried * _ONES) & _ONES).view(bool)[: len(flags)]
 
 
 def _syntactic_quotes(block: np.ndarray, mark: int, inside: bool) -> np.ndarray:
