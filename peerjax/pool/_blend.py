@@ -11,9 +11,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool._sample import Sample
 from peerjax.pool._scorers import Blend, Scorer
-from peerjax.pool.limits import MANY_CLASSES
 
 # From weights and further parameters to a negative log-likelihood and its two gradients.
 _Misfit = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool._blend import Family
 from peerjax.pool._class_means import ClassMeans
 from peerjax.pool._clusters import cluster_ridge
@@ -14,7 +15,6 @@ from peerjax.pool._forest import Trees
 from peerjax.pool._ridge import kernel_ridge, linear_ridge
 from peerjax.pool._sample import Sample
 from peerjax.pool._sparse import sparse_ridge
-from peerjax.pool.limits import MANY_CLASSES
 
 # Each amount of smoothing makes one member, and maps to its weight before any evidence.
 Smoothing = Mapping[float, float]

@@ -1,22 +1,28 @@
-"""Neural members, cross-fitted as one sweep: peer loss and forward-corrected cross-entropy."""
+"""Neural members, cross-fitted by the trainer: peer loss and forward-corrected cross-entropy."""
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
-import optax
 
-from peerjax import losses, train
 from peerjax.pool._blend import Family
+from peerjax.pool._programs import traced
 from peerjax.pool._sample import FOLDS, Sample
 from peerjax.pool._scorers import Networks
+from peerjax.train.runtime import placement
 
 # Whether each member uses peer loss, and its L2 penalty on the summed loss.
 _MEMBERS = ((True, 10.0), (True, 40.0), (False, 2.0), (False, 8.0))
 # Tables are padded to these row counts and to a power of two of columns, to share compiled code.
+# More than two classes get twice the steps.
 _STEPS_BY_ROWS = {2**10: 200, 2**13: 400, 2**16: 1500, 2**18: 4000}
 _FEWEST_COLUMNS = 32
+# Peer loss compares each row with two others.
+_FEWEST_ROWS = 3
 # The prior weight of a member with peer loss, and of one with forward correction.
 _PEER_PRIOR, _CORRECTED_PRIOR = 0.4, 0.2
 # This much uniform noise keeps the transition matrix invertible and every label possible.
@@ -25,41 +31,48 @@ _SOFTENING = 0.02
 _COOLING = 0.5
 # A network whose outputs vary less has collapsed to a constant.
 _LEAST_SPREAD = 1e-4
-# Hidden widths for two classes and for more, which also get twice the steps.
-_WIDTHS = (32, 32), (64, 64)
 # Adam's first rate, for a short run of at most so many rows and for a longer one.
 _RATES, _SHORT_ROWS = (0.02, 0.01), 2**13
 
 
-def fit_networks(sample: Sample, transition: np.ndarray, rng: np.random.Generator) -> list[Family]:
+def start_compiling(sample: Sample) -> Future[Callable[..., Any]]:
+    """Prepares the networks' program on another thread, while the other members are fitted."""
+    thread = ThreadPoolExecutor(1)
+    program = thread.submit(_program, sample.classes, *_padded_shape(sample), _device_count())
+    thread.shutdown(wait=False)
+    return program
+
+
+def fit_networks(
+    program: Callable[..., Any], sample: Sample, transition: np.ndarray, rng: np.random.Generator
+) -> list[Family]:
     """The peer-loss members and the others, given a first estimate of the noise."""
     rows, columns = len(sample.labels), sample.directions.shape[1]
-    size = min(size for size in _STEPS_BY_ROWS if size >= rows)
-    features = np.zeros((size, max(_FEWEST_COLUMNS, 1 << (columns - 1).bit_length())), np.float32)
+    features = np.zeros(_padded_shape(sample), np.float32)
     features[:rows, :columns] = sample.features @ sample.directions
     weights = sample.weights * (sample.folds != np.arange(FOLDS)[:, None])
-    if np.count_nonzero(weights, axis=1).min() < 3:
+    if np.count_nonzero(weights, axis=1).min() < _FEWEST_ROWS:
         return []
-    padding = (0, size - rows)
-    data = train.Data(features, np.pad(sample.labels, padding), np.pad(weights, ((0, 0), padding)))
-
-    is_peer, penalty = np.repeat(_MEMBERS, FOLDS, axis=0).T
+    padding, devices = (0, len(features) - rows), _device_count()
     softened = (1 - _SOFTENING) * transition + _SOFTENING / sample.classes
-    settings = train.Settings(
-        l2=penalty / rows,
-        split=np.arange(len(penalty)) % FOLDS,
-        loss_args={"is_peer": is_peer, "transition": np.tile(softened, (len(penalty), 1, 1))},
-    )
-    keys = np.asarray(rng.integers(2**32, size=(len(penalty), 2)), np.uint32)
-    config = _config(sample.classes, size)
-    result = train.run_many(jax.numpy.asarray(keys), data, settings, config, progress=False)
+    labels, weights = np.pad(sample.labels, padding), np.pad(weights, ((0, 0), padding))
+    shared = features, labels.astype(np.int32), weights, softened.astype(np.float32)
 
-    layers = [result.variables["params"][f"Dense_{depth}"] for depth in range(3)]
-    kernels, biases = ([layer[name] for layer in layers] for name in ("kernel", "bias"))
+    is_peer, penalty = np.array(_MEMBERS, np.float32).T
+    keys = np.asarray(rng.integers(2**32, size=(len(_MEMBERS), FOLDS, 2)), np.uint32)
+    shared = placement.replicate(shared, devices)
+    rounds = [
+        program(
+            *placement.scatter((keys[some], is_peer[some], penalty[some] / rows), devices), *shared
+        )
+        for some in np.arange(len(_MEMBERS)).reshape(-1, devices)
+    ]
+    layers = [np.concatenate(np.concatenate(parts)) for parts in zip(*rounds, strict=True)]
+    kernels, biases = layers[: len(layers) // 2], layers[len(layers) // 2 :]
     kernels[0] = sample.directions @ kernels[0][:, :columns]
-    cooling = np.where(is_peer, _COOLING, 1).astype(np.float32)
+    cooling = np.where(is_peer, _COOLING, 1).repeat(FOLDS).astype(np.float32)
     kernels[-1], biases[-1] = kernels[-1] * cooling[:, None, None], biases[-1] * cooling[:, None]
-    everything = Networks(kernels, biases, np.ones(len(penalty)), np.zeros(1))
+    everything = Networks(kernels, biases, np.ones(len(cooling)), np.zeros(1))
     return [_family(everything, sample, peer) for peer in (True, False)]
 
 
@@ -95,31 +108,37 @@ def _only(networks: Networks, runs: np.ndarray) -> Networks:
     return Networks(kernels, biases, networks.gains[runs], networks.offset)
 
 
-def _loss(
-    logits: jax.Array,
-    labels: jax.Array,
-    weights: jax.Array,
-    transition: jax.Array,
-    is_peer: jax.Array,
-) -> jax.Array:
-    """Peer loss needs no rates for two classes. With more, pair flips bias it, so it corrects."""
-    base = losses.sigmoid
-    if logits.ndim == 2:
-        base = functools.partial(losses.backward_corrected, transition=transition, base=base)
-    peer = losses.expected_peer_loss(logits, labels, base=base, weights=weights)
-    corrected = losses.forward_corrected(logits, labels, transition) * weights / weights.mean()
-    # The factor matches the two losses' slopes at a zero score, so one L2 scale suits both.
-    return jax.numpy.where(is_peer, 4 * peer, corrected)
+def _padded_shape(sample: Sample) -> tuple[int, int]:
+    size = min(size for size in _STEPS_BY_ROWS if size >= len(sample.labels))
+    return size, max(_FEWEST_COLUMNS, 1 << (sample.directions.shape[1] - 1).bit_length())
+
+
+def _device_count() -> int:
+    """Each device trains whole members, and equally many."""
+    most = min(jax.local_device_count(), len(_MEMBERS))
+    return max(count for count in range(1, most + 1) if len(_MEMBERS) % count == 0)
 
 
 @functools.cache
-def _config(classes: int, size: int) -> train.Config:
-    steps = _STEPS_BY_ROWS[size] * (1 if classes == 2 else 2)
-    return train.Config(
-        model=train.MLP(_WIDTHS[classes > 2], classes),
-        loss=_loss,
-        optimizer=optax.adam(optax.cosine_decay_schedule(_RATES[size > _SHORT_ROWS], steps)),
-        steps=steps,
-        records=1,
-        check_collapse=False,
+def _program(classes: int, size: int, width: int, devices: int) -> Callable[..., Any]:
+    """Trains one member on each device. Its first three arguments have an axis over those."""
+
+    def make() -> Callable[..., Any]:
+        # A program that is already traced needs neither Flax nor optax.
+        from peerjax.pool._network_training import member_trainer
+
+        steps = _STEPS_BY_ROWS[size] * (1 if classes == 2 else 2)
+        return member_trainer(classes, steps, _RATES[size > _SHORT_ROWS])
+
+    own = np.zeros((FOLDS, 2), np.uint32), np.float32(0), np.float32(0)
+    shared = (
+        jax.ShapeDtypeStruct((size, width), np.float32),
+        jax.ShapeDtypeStruct((size,), np.int32),
+        jax.ShapeDtypeStruct((FOLDS, size), np.float32),
+        jax.ShapeDtypeStruct((classes, classes), np.float32),
     )
+    call = traced("networks", make, (*placement.shapes(own), *shared))
+    axes = (0,) * len(own) + (None,) * len(shared)
+    mapped = jax.pmap(call, placement.AXIS, in_axes=axes, devices=jax.local_devices()[:devices])
+    program = jax.jit(mapped, compiler_options=placement._known_cpu_options())
+    return program.lower(*placement.shapes(own, (devices,)), *shared).compile()

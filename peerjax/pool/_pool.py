@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from peerjax.inference import ClassNoise
+from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool._blend import Family, Stack, stack
 from peerjax.pool._boosting import fit_boosting, is_worth_boosting, try_boosting
 from peerjax.pool._custom import fit_custom
 from peerjax.pool._members import FOCUSED, FORESTS, SMOOTH, Member
+from peerjax.pool._networks import fit_networks, start_compiling
 from peerjax.pool._ridge import kernel_ridge
 from peerjax.pool._sample import Sample
 from peerjax.pool._trial import Bar, is_worth_trials
@@ -35,18 +37,22 @@ class Pool:
         report: Callable[[str], None] = lambda step: None,
     ) -> None:
         self.sample, self._rng, self._report = sample, rng, report
+        tries = is_worth_trials(sample)
+        self._program = None if tries or sample.classes > MANY_CLASSES else start_compiling(sample)
         report("kernel models")
         self._members = self._prepared(SMOOTH)
         self._regressors = self._regress(self._members, sample.targets(), noisy=True)
 
         report("trees")
         forests, boosts = self._prepared(FORESTS), is_worth_boosting(sample)
-        if forests and is_worth_trials(sample):
+        if forests and tries:
             bar = Bar(self._regressors, sample)
             forests = [
                 (member, trees) for member, trees in forests if bar.is_cleared_by(trees.trial())
             ]
             boosts = boosts and bar.is_cleared_by(try_boosting(sample, rng))
+            # A trial of the networks would cost their compiling, so the trees speak for them.
+            self._program = start_compiling(sample) if forests or boosts else None
         self._members += forests
         self._regressors += self._regress(forests, sample.targets(), noisy=True)
         # These, like the networks, are not refitted.
@@ -58,8 +64,6 @@ class Pool:
         if boosts:
             boosted, self._relevance = fit_boosting(sample, rng)
             self._fixed.append(boosted)
-        # A trial of the networks would cost their compiling, so the trees' trials speak for them.
-        self._wants_networks = bool(forests or boosts)
         self._networks: list[Family] = []
 
     def ordinary(self) -> Stack:
@@ -71,10 +75,9 @@ class Pool:
     def add_networks(self, transition: np.ndarray, *, peer: bool = True) -> None:
         """Trains the members that need a first estimate of the noise, if they could get weight."""
         self._report("networks")
-        if self._wants_networks:
-            from peerjax.pool._networks import fit_networks  # Only these need Flax and optax.
-
-            self._networks = fit_networks(self.sample, transition, self._rng)[0 if peer else 1 :]
+        if self._program is not None:
+            found = fit_networks(self._program.result(), self.sample, transition, self._rng)
+            self._networks = found[0 if peer else 1 :]
 
     def blend(self, transition: np.ndarray, likelihood: np.ndarray) -> Stack:
         """A score of the true class, in which no row's own label has a part."""

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
 from peerjax.inference import score_columns
+from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool._scorers import split_features
 from peerjax.pool.copies import find_copies, join_groups
-from peerjax.pool.limits import MANY_CLASSES, MAX_POOL_ROWS, MIN_ROWS
+from peerjax.pool.limits import MAX_POOL_ROWS, MIN_ROWS
 
 FOLDS = 5
 # Linear members and networks see this many principal directions. Very many classes need more.

@@ -3,5 +3,3 @@
 MIN_ROWS = 10
 # The pool learns from at most this many rows: fewer with over 10 classes or 500 encoded columns.
 MAX_POOL_ROWS = 200_000
-# With more classes than this, only the members whose cost grows slowly with them are fitted.
-MANY_CLASSES = 100
