@@ -86,8 +86,9 @@ class GivenVotes:
         record = describe(self.ballots, rated, truths, noise.wrong_share)
         record |= {name: record[name][self.item] for name in BY_ITEM}
         if self.alone is not None:
-            status = "no_signal" if noise.status == "no_signal" else "ok"
-            noise = dataclasses.replace(self._noise(verdict.posterior), status=status)
+            joint = self._noise(verdict.posterior)
+            is_blind = noise.status == "no_signal"
+            noise = dataclasses.replace(joint, status=noise.status) if is_blind else joint
         adds_nothing = verdict.alike and self.ballots.sizes.max() == 1
         return Weighed(None if adds_nothing else verdict.likelihood[self.item], noise, record)
 

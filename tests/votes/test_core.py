@@ -98,3 +98,9 @@ def test_a_belief_counts_for_what_it_is_worth():
     alone = accuracy(None)
     assert accuracy(beliefs(1.5)) > alone + 0.05
     assert accuracy(beliefs(4.0)[::-1]) > alone - 0.015  # Sure of itself, and unrelated.
+
+
+def test_a_sure_belief_rates_a_small_panel_as_the_truth_would():
+    wide = panel(8, 0.9, 0.6, 0.4)[:150]
+    verdict = weigh_votes(sparse(wide), Shape(150, 3, 3), belief=beliefs(6.0)[:150])
+    np.testing.assert_allclose(verdict.accuracy, wide.eq(TRUTH[:150], axis=0).mean(), atol=0.02)

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax.inference.votes._types import LEAST_CHANCE, Shape, Votes
+from peerjax.inference.votes._types import LEAST_CHANCE, Array, Shape, Votes
 
 # Standard deviations of the priors: a guesser is two of them from the typical skill, and an
 # annotator who gives some answer twice as readily as others do is one from no lean.
@@ -46,12 +46,12 @@ class Crowd(NamedTuple):
         rounds: How many rounds the fit took.
     """
 
-    posterior: jax.Array
-    log_likelihood: jax.Array
-    confusion: jax.Array
-    support: jax.Array
-    pooled: jax.Array
-    rounds: jax.Array
+    posterior: Array
+    log_likelihood: Array
+    confusion: Array
+    support: Array
+    pooled: Array
+    rounds: Array
 
 
 class _State(NamedTuple):

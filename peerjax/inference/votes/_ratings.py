@@ -42,8 +42,10 @@ def accuracies(
 
     # The variance between annotators, by the method of moments.
     variance = crowd * (1 - crowd)
-    between = (size @ (raw - crowd) ** 2 - np.count_nonzero(size) * variance) / max(size.sum(), 1)
-    imagined = np.clip(variance / max(between, 1e-9) - 1, _FEWEST_IMAGINED, _MOST_IMAGINED)
+    between = (size @ (raw - crowd) ** 2 - np.count_nonzero(size) * variance) / np.maximum(
+        size.sum(), 1
+    )
+    imagined = np.clip(variance / np.maximum(between, 1e-9) - 1, _FEWEST_IMAGINED, _MOST_IMAGINED)
     estimate = (hits + imagined * crowd) / (size + imagined)
     # Each side gets at least Jeffreys' half a vote, lest a near-perfect crowd pin the range to 1.
     wins = trials * raw + max(_FEWEST_IMAGINED * crowd, 0.5)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from peerjax.inference.votes._model import confusion_counts
-from peerjax.inference.votes._types import Shape, Votes
+from peerjax.inference.votes._types import Array, Shape, Votes
 from peerjax.theory import delta_matrix
 
 
@@ -21,9 +21,9 @@ class PeerScores(NamedTuple):
         joint: `[annotators, K, K]`, the share of votes with each answer (rows) and reference.
     """
 
-    score: jax.Array
-    error: jax.Array
-    joint: jax.Array
+    score: Array
+    error: Array
+    joint: Array
 
 
 @functools.partial(jax.jit, static_argnames="shape")

@@ -15,6 +15,9 @@ _SMALLEST = {"votes": 4096, "items": 1024, "annotators": 16}
 # Above this size the padding would cost more than compiling again, so it is at most an eighth.
 _COARSE_UP_TO = 2**15
 
+# JAX's inside the pure functions, and NumPy's once `weigh_votes` has fetched it.
+Array = Any
+
 
 class Shape(NamedTuple):
     """How many of each there are. It is static under `jit`."""
@@ -30,10 +33,10 @@ class Votes(NamedTuple):
     A vote of weight 0 is absent, which is how arrays are padded to one length.
     """
 
-    item: Any
-    annotator: Any
-    label: Any
-    weight: Any
+    item: Array
+    annotator: Array
+    label: Array
+    weight: Array
 
 
 def padded(votes: Votes, shape: Shape) -> tuple[Votes, Shape]:

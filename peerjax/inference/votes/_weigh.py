@@ -19,6 +19,8 @@ _FOLDS, _SPREADS = 5, (0.25, 0.5, 1.0)
 # They are told apart only if that predicts their votes better by this much in log-likelihood.
 _CLEARLY_BETTER = 3.0
 _FOLD_ROUNDS = 20
+# Up to this many votes on a typical item identify the annotators only just, if at all.
+_FEW_VOTES = 3
 
 
 class Verdict(NamedTuple):
@@ -124,12 +126,12 @@ def _fit_overlapping(
     """Learns the annotators from their agreement.
 
     A belief was fitted to these annotators' consensus and echoes its mistakes. So it teaches only
-    if most items have under three votes, when the votes alone cannot say who is wrong.
+    where the votes alone say little about who is wrong.
     """
     evidence = np.ones((shape.items, shape.classes)) if certain is None else certain
     sizes = np.bincount(votes.item, votes.weight, shape.items)
     crowd = _fit(votes, shape, evidence, (sizes > 1) | (evidence.min(axis=1) == 0))
-    if belief is None or np.median(sizes[sizes > 0]) >= 3:
+    if belief is None or np.median(sizes[sizes > 0]) > _FEW_VOTES:
         return crowd
     prior = _calibrate.recalibrate(belief, crowd.log_likelihood)
     return _fit(votes, shape, evidence * prior / prior.mean(axis=0), np.ones(shape.items))
@@ -186,7 +188,7 @@ def _score(
 ) -> tuple[PeerScores, np.ndarray]:
     full, room = padded(votes, shape)
     arrays = (
-        pad(np.float32(values), size)
+        pad(np.asarray(values, np.float32), size)
         for values, size in (
             (is_scored, len(full.item)),
             (log_joint, room.items),
