@@ -1,19 +1,30 @@
 """Shape and dtype checks that run at trace time and name the argument at fault."""
 
+from collections.abc import Sequence
+
+import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 
+def check_shape(array: jax.Array, shape: Sequence[int | None], rule: str, advice: str = "") -> None:
+    """Raises `ValueError` with `rule` unless `array` has `shape`, in which `None` is any size."""
+    try:
+        chex.assert_shape(array, shape)
+    except AssertionError:
+        raise ValueError(f"{rule}, found {array.shape}{advice and '; '}{advice}.") from None
+
+
 def as_logits(logits: ArrayLike) -> jax.Array:
-    """Returns scores `[N]` or logits `[N, K]`, in float32 or wider."""
+    """Returns scores `[N]` or logits `[..., K]`, in float32 or wider."""
     logits = jnp.asarray(logits)
     if not jnp.issubdtype(logits.dtype, jnp.floating):
         raise TypeError(f"logits must be floating point, found {logits.dtype}; cast them.")
-    if logits.ndim not in (1, 2) or logits.shape[1:] in ((0,), (1,)):
+    if not logits.ndim or (logits.ndim > 1 and logits.shape[-1] < 2):
         raise ValueError(
-            f"logits must have shape [N] (two classes) or [N, K] with K >= 2, found "
-            f"{logits.shape}; squeeze a single output column, and use vmap for further axes."
+            f"logits must have shape [N] (two classes) or [..., K] with K >= 2, found "
+            f"{logits.shape}; ravel the scores of a single output."
         )
     return logits.astype(jnp.promote_types(logits.dtype, jnp.float32))
 
@@ -40,26 +51,19 @@ def as_transition(transition: ArrayLike, classes: int | None = None) -> jax.Arra
     """Returns a floating-point `[K, K]` matrix, with `K = classes` if that is given."""
     transition = jnp.asarray(transition)
     size = classes or (transition.shape[0] if transition.ndim else 0)
-    if transition.shape != (size, size) or size < 2:
-        side = classes or "K"
-        raise ValueError(
-            f"transition must have shape [{side}, {side}], one row per true class, "
-            f"found {transition.shape}."
-        )
+    side = classes or "K"
+    rule = f"transition must have shape [{side}, {side}], one row per true class"
+    check_shape(transition, (max(size, 2),) * 2, rule)
     return transition.astype(float)
 
 
 def as_scalar(name: str, value: ArrayLike) -> jax.Array:
     """Returns a single number, which may be traced."""
     value = jnp.asarray(value)
-    if value.ndim:
-        raise ValueError(f"{name} must be a scalar, found shape {value.shape}; use vmap for many.")
+    check_shape(value, (), f"{name} must be a scalar, of shape ()", "use vmap for many")
     return value
 
 
 def _check_one_per_row(name: str, values: jax.Array, rows: int | None) -> None:
-    if values.ndim != 1 or rows not in (None, len(values)):
-        raise ValueError(
-            f"{name} must have shape [{'N' if rows is None else rows}], one per row, "
-            f"found {values.shape}."
-        )
+    size = "N" if rows is None else rows
+    check_shape(values, (rows,), f"{name} must have shape [{size}], one per row")

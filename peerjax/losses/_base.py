@@ -5,81 +5,64 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from peerjax._checks import as_scalar
-from peerjax.losses._labels import at_label, checked, nan_if_out_of_range, one_hot
+from peerjax.losses._labels import FEW_CLASSES, at_label, one_hot, per_example
 
 
-def zero_one(logits: ArrayLike, labels: ArrayLike) -> jax.Array:
+def zero_one(
+    logits: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None
+) -> jax.Array:
     """1 where the prediction is wrong and 0 where it is right. Its gradient is zero.
 
     >>> zero_one(jnp.array([2.0, -1.0, 0.0]), jnp.array([1, 1, 0])).tolist()
     [0.0, 1.0, 0.0]
     """
-    logits, labels = checked(logits, labels)
-    predicted = logits > 0 if logits.ndim == 1 else logits.argmax(axis=1)
-    top = logits if logits.ndim == 1 else logits.max(axis=1)
-    wrong = jnp.where(jnp.isnan(top), jnp.nan, (predicted != labels).astype(logits.dtype))
-    return nan_if_out_of_range(wrong, logits, labels)
+    return per_example(_zero_one, logits, labels, weights)
 
 
-def logistic(logits: ArrayLike, labels: ArrayLike) -> jax.Array:
+def logistic(
+    logits: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None
+) -> jax.Array:
     """Cross-entropy, `-ln p[label]`; for two classes, `ln(1 + exp(-m))`.
 
     >>> round(float(logistic(jnp.zeros(1), jnp.array([1]))[0]), 4)
     0.6931
     """
-    logits, labels = checked(logits, labels)
-    if logits.ndim == 1:
-        values = jax.nn.softplus(-_margin(logits, labels))
-    else:
-        values = -at_label(jax.nn.log_softmax(logits), labels)
-    return nan_if_out_of_range(values, logits, labels)
+    return per_example(_logistic, logits, labels, weights)
 
 
-def squared(logits: ArrayLike, labels: ArrayLike) -> jax.Array:
+def squared(logits: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array:
     """`(1 - m)²`; for K classes, the squared distance from the logits to the one-hot label.
 
     >>> squared(jnp.array([0.5, 0.5]), jnp.array([1, 0])).tolist()
     [0.25, 2.25]
     """
-    logits, labels = checked(logits, labels)
-    if logits.ndim == 1:
-        values = jnp.square(1 - _margin(logits, labels))
-    else:
-        values = jnp.square(logits - one_hot(logits, labels)).sum(axis=1)
-    return nan_if_out_of_range(values, logits, labels)
+    return per_example(_squared, logits, labels, weights)
 
 
-def hinge(logits: ArrayLike, labels: ArrayLike) -> jax.Array:
+def hinge(logits: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array:
     """`max(0, 1 - m)`; for K classes, `m` is the label's logit less the largest other one.
 
     >>> hinge(jnp.array([[2.0, 0.0, 1.5]]), jnp.array([0])).tolist()
     [0.5]
     """
-    logits, labels = checked(logits, labels)
-    if logits.ndim == 1:
-        margin = _margin(logits, labels)
-    else:
-        rival = jnp.where(one_hot(logits, labels), -jnp.inf, logits).max(axis=1)
-        margin = at_label(logits, labels) - rival
-    return nan_if_out_of_range(jax.nn.relu(1 - margin), logits, labels)
+    return per_example(_hinge, logits, labels, weights)
 
 
-def sigmoid(logits: ArrayLike, labels: ArrayLike) -> jax.Array:
+def sigmoid(logits: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None) -> jax.Array:
     """`1 - p[label]`. It is bounded, so its peer loss is bounded for every α.
 
     >>> sigmoid(jnp.zeros(1), jnp.array([1])).tolist()
     [0.5]
     """
-    logits, labels = checked(logits, labels)
-    if logits.ndim == 1:
-        values = jax.nn.sigmoid(-_margin(logits, labels))
-    else:
-        values = 1 - at_label(jax.nn.softmax(logits), labels)
-    return nan_if_out_of_range(values, logits, labels)
+    return per_example(_sigmoid, logits, labels, weights)
 
 
 def generalized_cross_entropy(
-    logits: ArrayLike, labels: ArrayLike, *, exponent: ArrayLike = 0.7
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    exponent: ArrayLike = 0.7,
+    weights: ArrayLike | None = None,
 ) -> jax.Array:
     """`(1 - p[label]^r) / r`, of Zhang & Sabuncu (2018), with `r = exponent`.
 
@@ -89,9 +72,56 @@ def generalized_cross_entropy(
     [0.5]
     """
     exponent = as_scalar("exponent", exponent)
-    entropy = logistic(logits, labels)
     nonzero = jnp.where(exponent == 0, 1, exponent)
-    return jnp.where(exponent == 0, entropy, -jnp.expm1(-nonzero * entropy) / nonzero)
+
+    def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
+        entropy = _logistic(logits, labels)
+        return jnp.where(exponent == 0, entropy, -jnp.expm1(-nonzero * entropy) / nonzero)
+
+    return per_example(formula, logits, labels, weights)
+
+
+def _zero_one(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    predicted = logits > 0 if logits.ndim == 1 else logits.argmax(axis=1)
+    top = logits if logits.ndim == 1 else logits.max(axis=1)
+    return jnp.where(jnp.isnan(top), jnp.nan, (predicted != labels).astype(logits.dtype))
+
+
+def _logistic(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    if logits.ndim == 1:
+        return jax.nn.softplus(-_margin(logits, labels))
+    return -at_label(jax.nn.log_softmax(logits), labels)
+
+
+def _squared(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    if logits.ndim == 1:
+        return jnp.square(1 - _margin(logits, labels))
+    logits = jnp.where(jnp.isneginf(logits), 0, logits)
+    if logits.shape[1] <= FEW_CLASSES:
+        return jnp.square(logits - one_hot(logits, labels)).sum(axis=1)
+    # Only a lookup depends on the label, so a table over all labels takes O(NK), not O(NK²).
+    return jnp.square(logits).sum(axis=1) - 2 * at_label(logits, labels) + 1
+
+
+def _hinge(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    if logits.ndim == 1:
+        return jax.nn.relu(1 - _margin(logits, labels))
+
+    def largest_but(excluded: jax.Array) -> jax.Array:
+        return jnp.where(one_hot(logits, excluded), -jnp.inf, logits).max(axis=1)
+
+    if logits.shape[1] <= FEW_CLASSES:
+        rival = largest_but(labels)
+    else:  # As in `_squared`: the rival is one of two values, whatever the label.
+        first = logits.argmax(axis=1)
+        rival = jnp.where(labels == first, largest_but(first), at_label(logits, first))
+    return jax.nn.relu(1 - (at_label(logits, labels) - rival))
+
+
+def _sigmoid(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    if logits.ndim == 1:
+        return jax.nn.sigmoid(-_margin(logits, labels))
+    return 1 - at_label(jax.nn.softmax(logits), labels)
 
 
 def _margin(scores: jax.Array, labels: jax.Array) -> jax.Array:

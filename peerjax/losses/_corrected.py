@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_transition, as_weights
+from peerjax._checks import as_transition
 from peerjax.losses._base import logistic
 from peerjax.losses._labels import (
     BaseLoss,
@@ -17,11 +17,18 @@ from peerjax.losses._labels import (
     loss_table,
     nan_if_out_of_range,
     one_hot,
+    per_example,
+    without_masked,
 )
 
 
 def backward_corrected(
-    logits: ArrayLike, labels: ArrayLike, transition: ArrayLike, *, base: BaseLoss = logistic
+    logits: ArrayLike,
+    labels: ArrayLike,
+    transition: ArrayLike,
+    *,
+    base: BaseLoss = logistic,
+    weights: ArrayLike | None = None,
 ) -> jax.Array:
     """The unbiased surrogate, `Σ_b T⁻¹[label, b] · base(logits, b)` (Natarajan et al., 2013).
 
@@ -35,13 +42,17 @@ def backward_corrected(
     >>> round(float(loss[0]), 4)
     -0.5
     """
-    logits, labels = checked(logits, labels)
-    inverse = _inverse(as_transition(transition, class_count(logits)))
-    values = (inverse[labels].T * loss_table(base, logits)).sum(axis=0)
-    return nan_if_out_of_range(values, logits, labels)
+
+    def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
+        inverse = _inverse(as_transition(transition, class_count(logits)))
+        return (inverse[labels].T * without_masked(loss_table(base, logits), logits)).sum(axis=0)
+
+    return per_example(formula, logits, labels, weights)
 
 
-def forward_corrected(logits: ArrayLike, labels: ArrayLike, transition: ArrayLike) -> jax.Array:
+def forward_corrected(
+    logits: ArrayLike, labels: ArrayLike, transition: ArrayLike, *, weights: ArrayLike | None = None
+) -> jax.Array:
     """Cross-entropy after the noise, `-ln Σ_a p[a] · T[a, label]` (Patrini et al., 2017).
 
     >>> from peerjax import noise
@@ -49,11 +60,17 @@ def forward_corrected(logits: ArrayLike, labels: ArrayLike, transition: ArrayLik
     >>> round(float(jnp.exp(-loss[0])), 4)
     0.3
     """
-    logits, labels = checked(logits, labels)
-    column = as_transition(transition, class_count(logits)).T[labels]
-    log_column = jnp.where(column == 0, -jnp.inf, jnp.log(jnp.where(column == 0, 1, column)))
-    values = -jax.nn.logsumexp(log_probabilities(logits) + log_column, axis=1)
-    return nan_if_out_of_range(values, logits, labels)
+
+    def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
+        column = as_transition(transition, class_count(logits)).T[labels]
+        log_column = jnp.where(column == 0, -jnp.inf, jnp.log(jnp.where(column == 0, 1, column)))
+        # A label that no class can give has infinite loss, and must not spoil the gradient.
+        joint = log_probabilities(logits) + log_column
+        possible = ~jnp.isneginf(joint).all(axis=1)
+        values = -jax.nn.logsumexp(jnp.where(possible[:, None], joint, 0), axis=1)
+        return jnp.where(possible, values, jnp.inf)
+
+    return per_example(formula, logits, labels, weights)
 
 
 def dmi(
@@ -68,16 +85,15 @@ def dmi(
     `U` is the joint distribution of noisy and predicted labels, and ε is a millionth of its
     largest possible determinant, `K^-K`. The loss is flat unless every class is in the batch,
     and it cannot see a permutation of the classes, so start from a model trained with another
-    loss. `weights` and `axis_name` are as in `peer_loss`.
+    loss, as `peerjax.methods.DMI` does. `weights` and `axis_name` are as in `peer_loss`.
 
     >>> round(float(dmi(jnp.array([-30.0, 30.0]), jnp.array([0, 1]))), 3)
     1.386
     """
-    logits, labels = checked(logits, labels)
+    logits, labels, weights, _ = checked(logits, labels, weights)
     classes = class_count(logits)
-    weights = jnp.ones(len(labels)) if weights is None else as_weights(weights, len(labels))
-    logits = jnp.where(weights != 0, logits.T, 0).T
-    mass = jnp.where(weights != 0, nan_if_out_of_range(weights, logits, labels), 0)
+    weights = jnp.ones(len(labels)) if weights is None else weights
+    mass = nan_if_out_of_range(weights, logits, labels)
     predicted = mass[:, None] * jnp.exp(log_probabilities(logits))
     joint = jnp.matmul(one_hot(logits, labels).T, predicted, precision="highest")
     if axis_name is not None:

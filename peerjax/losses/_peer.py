@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_scalar, as_weights
+from peerjax._checks import as_scalar
 from peerjax.losses._base import logistic
 from peerjax.losses._labels import (
     BaseLoss,
@@ -15,6 +15,9 @@ from peerjax.losses._labels import (
     loss_table,
     nan_if_out_of_range,
     one_hot,
+    ratio,
+    weigh,
+    without_masked,
 )
 
 
@@ -47,34 +50,35 @@ def peer_loss(
     Args:
         key: Draws the peers, as `peer_indices` does. With `axis_name`, give every device the
             same key.
-        logits: Scores `[N]` or logits `[N, K]`, with `N >= 3`.
-        labels: Noisy labels `[N]`.
+        logits: Scores `[N]` or logits `[..., K]`, with at least 3 examples. Peers come from all
+            the leading axes.
+        labels: Noisy labels `[...]`, or soft labels `[..., K]`.
         alpha: Weight of the peer term; any real number, and it may be traced. At 1 the loss
             targets balanced error whatever the noise rates, and at 0 it is the base loss.
         base: Any function `(logits, labels)` that returns one value per example.
-        weights: Non-negative row weights or a boolean mask, `[N]`. They weigh the peers too,
+        weights: Non-negative row weights or a boolean mask, `[...]`. They weigh the peers too,
             and the result includes them: its plain mean is the weighted risk. Rows of weight 0
             may hold anything. With fewer than three other rows, the peer term is 0.
         axis_name: A `pmap`, `shard_map` or `vmap` axis over which the batch is split. Peers
             then come from the whole batch.
 
     Returns:
-        One value per example, `[N]`.
+        One value per example.
 
     >>> scores, labels = jnp.array([2.0, 1.0, -1.0, -2.0]), jnp.array([1, 1, 0, 0])
     >>> peer_loss(jax.random.key(0), scores, labels).shape
     (4,)
     """
-    logits, labels = checked(logits, labels)
+    logits, labels, weights, shape = checked(logits, labels, weights)
     alpha = as_scalar("alpha", alpha)
     rows = len(labels)
-    weights = None if weights is None else as_weights(weights, rows)
     if axis_name is not None:
         logits, labels, weights = jax.lax.all_gather(
             (logits, labels, weights), axis_name, tiled=True
         )
         whole = peer_loss(key, logits, labels, alpha=alpha, base=base, weights=weights)
-        return jax.lax.dynamic_slice_in_dim(whole, jax.lax.axis_index(axis_name) * rows, rows)
+        first = jax.lax.axis_index(axis_name) * rows
+        return jax.lax.dynamic_slice_in_dim(whole, first, rows).reshape(shape)
 
     _check_three_rows(rows)
     order = jax.random.permutation(key, rows)
@@ -82,15 +86,19 @@ def peer_loss(
         j, k = _next_two(order, rows)
         own_share = peer_share = jnp.ones(())
     else:
-        logits, labels, active = _blank_unweighted(logits, labels, weights)
+        active = weights != 0
         count = active.sum()
         j, k = _next_two(order[jnp.argsort(~active[order], stable=True)], count)
-        own_share = _ratio(rows * weights, weights.sum())
+        own_share = ratio(rows * weights, weights.sum())
         pairs = own_share.sum() ** 2 - jnp.square(own_share).sum()
-        scale = jnp.where(active & (count >= 3), _ratio(rows * (count - 1.0), pairs), 0)
+        scale = jnp.where(active & (count >= 3), ratio(rows * (count - 1.0), pairs), 0)
         peer_share = scale * own_share[j] * own_share[k]
     own = nan_if_out_of_range(apply_base(base, logits, labels), logits, labels)
-    return own_share * own - alpha * peer_share * apply_base(base, logits[j], labels[k])
+    present = labels[k] if labels.ndim == 1 else without_masked(labels[k].T, logits[j]).T
+    peer = apply_base(base, logits[j], present)
+    if logits.ndim == 2 and labels.ndim == 1:
+        peer = jnp.where(jnp.isneginf(logits[j, labels[k]]), 0, peer)
+    return (own_share * own - alpha * peer_share * peer).reshape(shape)
 
 
 def expected_peer_loss(
@@ -117,7 +125,7 @@ def expected_peer_loss(
     >>> round(float(expected_peer_loss(scores, labels, base=zero_one).mean()), 4)
     -0.4
     """
-    logits, labels = checked(logits, labels)
+    logits, labels, weights, shape = checked(logits, labels, weights)
     alpha = as_scalar("alpha", alpha)
     rows = len(labels) * (1 if axis_name is None else jax.lax.axis_size(axis_name))
     if not replace:
@@ -131,21 +139,20 @@ def expected_peer_loss(
         share, active = jnp.ones(len(labels)), jnp.ones(len(labels), bool)
         count, pairs = jnp.asarray(float(rows)), jnp.asarray(rows * (rows - 1.0))
     else:
-        weights = as_weights(weights, len(labels))
-        logits, labels, active = _blank_unweighted(logits, labels, weights)
-        share = _ratio(rows * weights, total(weights))
+        active = weights != 0
+        share = ratio(rows * weights, total(weights))
         count = total(active.astype(float))
         pairs = total(share) ** 2 - total(jnp.square(share))
 
-    table = share * loss_table(base, logits)
-    is_label = one_hot(logits, labels).T
-    own = nan_if_out_of_range(jnp.where(is_label, table, 0).sum(axis=0), logits, labels)
+    every, is_label = loss_table(base, logits), one_hot(logits, labels).T
+    own = nan_if_out_of_range(share * weigh(is_label, every).sum(axis=0), logits, labels)
+    table = share * without_masked(every, logits)
     as_score = (total(share * is_label)[:, None] * table).sum(axis=0)
     if replace:
-        return own - alpha * share * total(as_score) / float(rows) ** 2
-    others = _sum_over_other_pairs(table, is_label, share, own, as_score, total)
-    scale = jnp.where(active & (count >= 3), _ratio(rows, (count - 2) * pairs), 0)
-    return own - alpha * scale * others
+        return (own - alpha * share * total(as_score) / float(rows) ** 2).reshape(shape)
+    others = _sum_over_other_pairs(table, is_label, share, as_score, total)
+    scale = jnp.where(active & (count >= 3), ratio(rows, (count - 2) * pairs), 0)
+    return (own - alpha * scale * others).reshape(shape)
 
 
 def optimal_alpha(e0: ArrayLike, e1: ArrayLike, noisy_prior: ArrayLike) -> jax.Array:
@@ -159,20 +166,19 @@ def optimal_alpha(e0: ArrayLike, e1: ArrayLike, noisy_prior: ArrayLike) -> jax.A
     -5.0
     """
     gap, tilt = jnp.subtract(e0, e1), 2 * jnp.asarray(noisy_prior) - 1
-    return jnp.where((tilt == 0) & (gap != 0), jnp.nan, _ratio(gap, tilt))
+    return jnp.where((tilt == 0) & (gap != 0), jnp.nan, ratio(gap, tilt))
 
 
 def _sum_over_other_pairs(
     table: jax.Array,
     is_label: jax.Array,
     share: jax.Array,
-    own: jax.Array,
     as_score: jax.Array,
     total: Callable[[jax.Array], jax.Array],
 ) -> jax.Array:
     """For each i, the sum of `w[j] w[k] base(t[j], y[k])` over j ≠ k that both differ from i."""
-    as_label = share * jnp.where(is_label, total(table)[:, None], 0).sum(axis=0)
-    as_both = share * own
+    as_label = share * weigh(is_label, total(table)[:, None]).sum(axis=0)
+    as_both = share * weigh(is_label, table).sum(axis=0)
     return total(as_score - as_both) - as_score - as_label + 2 * as_both
 
 
@@ -181,18 +187,6 @@ def _next_two(order: jax.Array, count: int | jax.Array) -> tuple[jax.Array, jax.
     place = jnp.zeros_like(order).at[order].set(jnp.arange(len(order), dtype=order.dtype))
     length = jnp.maximum(count, 1)
     return order[(place + 1) % length], order[(place + 2) % length]
-
-
-def _blank_unweighted(
-    logits: jax.Array, labels: jax.Array, weights: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Zeroes the rows of weight 0, so that padding cannot put NaN in a sum or a gradient."""
-    active = weights != 0
-    return jnp.where(active, logits.T, 0).T, jnp.where(active, labels, 0), active
-
-
-def _ratio(top: ArrayLike, bottom: jax.Array) -> jax.Array:
-    return jnp.where(bottom == 0, 0, top / jnp.where(bottom == 0, 1, bottom))
 
 
 def _check_three_rows(rows: int) -> None:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_labels, as_scalar, as_transition
+from peerjax._checks import as_labels, as_scalar, as_transition, check_shape
 
 
 def binary(e0: ArrayLike, e1: ArrayLike) -> jax.Array:
@@ -40,16 +40,30 @@ def pair(classes: int, rate: ArrayLike) -> jax.Array:
 def flip_labels(key: jax.Array, labels: ArrayLike, transition: ArrayLike) -> jax.Array:
     """Draws a noisy label for each true one in `labels` `[N]`, from its row of `transition`.
 
-    A label outside `0..K-1` is returned unchanged, so that a loss still reports it.
+    `transition` is one matrix `[K, K]`, or one for each row, `[N, K, K]`. A label outside `0..K-1`
+    is returned unchanged, so that a loss still reports it.
 
     >>> flip_labels(jax.random.key(0), jnp.array([0, 1, 2]), pair(3, 1.0)).tolist()
     [1, 2, 0]
     """
-    labels, transition = as_labels(labels), as_transition(transition)
-    cumulative = jnp.cumsum(transition, axis=1)[labels]
-    draw = jax.random.uniform(key, labels.shape) * cumulative[:, -1]
-    noisy = (draw[:, None] >= cumulative[:, :-1]).sum(axis=1)
-    return jnp.where((labels >= 0) & (labels < len(transition)), noisy, labels)
+    labels, transition = as_labels(labels), jnp.asarray(transition)
+    if transition.ndim == 3:
+        shape = (len(labels), transition.shape[2], transition.shape[2])
+        check_shape(transition, shape, f"transition must have shape {list(shape)}, one per row")
+        noisy = draw_from(key, transition[jnp.arange(len(labels)), labels])
+    else:
+        noisy = _draw(key, jnp.cumsum(as_transition(transition), axis=1)[labels])
+    return jnp.where((labels >= 0) & (labels < transition.shape[1]), noisy, labels)
+
+
+def draw_from(key: jax.Array, chances: jax.Array) -> jax.Array:
+    """One label for each row of `chances` `[N, K]`."""
+    return _draw(key, jnp.cumsum(chances.astype(float), axis=1))
+
+
+def _draw(key: jax.Array, cumulative: jax.Array) -> jax.Array:
+    draw = jax.random.uniform(key, cumulative.shape[:1]) * cumulative[:, -1]
+    return (draw[:, None] >= cumulative[:, :-1]).sum(axis=1)
 
 
 def _identity(classes: int) -> jax.Array:

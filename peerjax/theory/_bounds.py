@@ -75,17 +75,21 @@ def generalization_bound(
 def calibration_bound(
     excess: ArrayLike, e0: ArrayLike, e1: ArrayLike, *, alpha: ArrayLike, base: str = "logistic"
 ) -> jax.Array:
-    """`√(m(1 - α*)X) / d`: how far the clean error can be above the Bayes error (Theorem 7).
+    """How far the clean error can be above the Bayes error (Theorem 7).
 
-    `excess` is X, a scorer's peer risk at `alpha` = α* < 1 less the least possible. `base` is
-    "squared" (m = 1) or "logistic" (m = 2), which also needs `is_bounded`.
+    `excess` is X, a scorer's peer risk at `alpha` = α* less the least possible. For `base`
+    "squared" (m = 1) or "logistic" (m = 2, which also needs `is_bounded`) the bound is
+    `√(m(1 - α*)X) / d`, and needs α* < 1. For "sigmoid" it is `2X / d`, whatever α* is.
 
     >>> round(float(calibration_bound(0.02, 0.2, 0.2, alpha=0.0)), 4)
     0.3333
     """
-    if base not in _CALIBRATION:
-        raise ValueError(f"base must be one of {', '.join(map(repr, _CALIBRATION))}: {base!r}.")
+    if base not in (known := (*_CALIBRATION, "sigmoid")):
+        raise ValueError(f"base must be one of {', '.join(map(repr, known))}: {base!r}.")
     alpha = jnp.asarray(alpha)
+    if base == "sigmoid":
+        valid = jnp.isfinite(alpha) & (jnp.asarray(excess) >= 0)
+        return jnp.where(valid, 2 * jnp.asarray(excess), jnp.nan) / _signal(e0, e1)
     slack = jnp.where(alpha < 1, 1 - alpha, jnp.nan)
     return jnp.sqrt(_CALIBRATION[base] * slack * jnp.asarray(excess)) / _signal(e0, e1)
 

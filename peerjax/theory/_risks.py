@@ -5,8 +5,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from peerjax._checks import as_logits, as_scalar, as_weights
-from peerjax.losses import logistic
-from peerjax.losses._labels import BaseLoss, loss_table
+from peerjax.losses import BaseLoss, logistic, loss_table
 
 # Scores at which `is_convex` looks: 0 and steps of 1/8 to either side.
 _PROBE_STEP, _PROBE_POINTS = 0.125, 64

@@ -104,7 +104,7 @@ def test_a_label_out_of_range_gives_nan(classes):
         (np.zeros(4), np.zeros((4, 1), int), ValueError, "labels"),
         (np.zeros(4), np.zeros(4), TypeError, "labels"),
         (np.zeros((4, 1)), np.zeros(4, int), ValueError, "logits"),
-        (np.zeros((4, 2, 2)), np.zeros(4, int), ValueError, "logits"),
+        (np.zeros((4, 2, 2)), np.zeros(4, int), ValueError, "labels"),
         (np.zeros(4, int), np.zeros(4, int), TypeError, "logits"),
     ],
 )

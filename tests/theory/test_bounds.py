@@ -93,6 +93,21 @@ def test_the_calibration_bound_holds_and_is_nearly_reached(name, phi):
     assert kept.sum() > 1000 and 0.95 < (excess[kept] / np.asarray(bound)[kept]).max() < 1.001
 
 
+def test_the_sigmoid_calibration_bound_holds_and_is_nearly_reached():
+    mass, eta, e0, e1 = np.array([0.1, 0.5, 0.4]), np.array([0, 0.6, 1]), 0.1, 0.3
+    noisy, alpha, q = e0 + (1 - e0 - e1) * eta, -5.0, 0.52
+    scores = np.random.default_rng(0).choice([-30, -1, -1e-3, 1e-3, 1, 30], (2000, 3))
+
+    def risk(scores):
+        ones = 1 / (1 + np.exp(-scores))
+        return ((noisy - alpha * q) * (1 - ones) + (1 - noisy - alpha * (1 - q)) * ones) @ mass
+
+    excess = (np.abs(2 * eta - 1) * ((scores > 0) != (eta > 0.5))) @ mass
+    surrogate = risk(scores) - risk(np.array([-30, 30, 30]))
+    bound = np.asarray(theory.calibration_bound(surrogate, e0, e1, alpha=alpha, base="sigmoid"))
+    assert 0.99 < (excess[excess > 0] / bound[excess > 0]).max() < 1.001
+
+
 def test_the_rademacher_estimate_matches_enumeration():
     scores = np.random.default_rng(0).normal(size=(5, 8))
     exact = (np.array(list(itertools.product((-1, 1), repeat=8))) @ scores.T).max(axis=1).mean() / 8
