@@ -5,7 +5,6 @@ nothing for a new length. Traced input takes the same code through `jax.numpy`. 
 checked only when they are concrete; traced ones that are invalid give NaN results.
 """
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias, get_args
 
@@ -92,17 +91,3 @@ def check_choice(name: str, value: str, choices: Any) -> None:
     """Checks `value` against the options of a `Literal` type."""
     if value not in get_args(choices):
         raise ValueError(f"{name} must be one of {', '.join(get_args(choices))}, found {value!r}.")
-
-
-def on_host(function: Callable[..., np.ndarray], *arguments: Any) -> Array:
-    """Applies an elementwise SciPy `function` in float64, by a callback if it is traced."""
-    if namespace(arguments) is np:
-        return function(*np.broadcast_arrays(*(np.asarray(one, float) for one in arguments)))
-    arrays = jnp.broadcast_arrays(*(jnp.asarray(one, float) for one in arguments))
-    result = jax.ShapeDtypeStruct(arrays[0].shape, arrays[0].dtype)
-
-    def call(*values: Any) -> np.ndarray:
-        return np.asarray(function(*(np.asarray(one, float) for one in values)), result.dtype)
-
-    constants = jax.lax.stop_gradient(arrays)
-    return jax.pure_callback(call, result, *constants, vmap_method="broadcast_all")

@@ -5,10 +5,13 @@ import math
 import numpy as np
 from scipy import special
 
-from peerjax.kappa._arrays import Array, namespace, on_host
+from peerjax.kappa._arrays import Array, namespace
+from peerjax.kappa._binomial import binomial_cdf, bisect
 from peerjax.kappa._counts import Ranked
 
 _DKW_BUDGET = 0.1
+# Limits are sought between this logarithm and 0, and counts among up to 2³² trials.
+_LEAST_LOG, _COUNT_STEPS = -20.0, 34
 
 
 def dkw_epsilon(rows: Array, delta: Array) -> Array:
@@ -49,7 +52,7 @@ def rate_limits(ranked: Ranked, delta: Array) -> tuple[Array, Array]:
     low_zeros, low_ones = ranked.below(ranked.all[sizes - 1], inclusive=True)
     high_zeros, high_ones = ranked.above(ranked.all[-sizes])
     wrong, right = xp.stack([low_ones, high_zeros]), xp.stack([low_zeros, high_ones])
-    e0, e1 = on_host(_clopper_pearson, wrong, right, delta * budget).min(axis=1)
+    e0, e1 = _clopper_pearson(wrong, right, delta * budget).min(axis=1)
     return e0, e1
 
 
@@ -64,7 +67,7 @@ def kappa_limit(ranked: Ranked, component_rows: int, delta: Array) -> Array:
     ranks, budget = _windows(component_rows, largest=0.8, smallest=4)
     mixture, component = ranked.above(ranked.ones[component_rows - ranks])
     levels = (1 - _DKW_BUDGET) * delta * budget
-    exact = on_host(_beta_ratio, mixture, mixture_rows, ranks, component_rows, levels)
+    exact = _beta_ratio(mixture, mixture_rows, ranks, component_rows, levels)
     epsilons = (dkw_epsilon(rows, _DKW_BUDGET * delta) for rows in (mixture_rows, component_rows))
     uniform = ratio_limit(mixture / mixture_rows, component / component_rows, *epsilons)
     return xp.minimum(exact, uniform).min()
@@ -72,13 +75,17 @@ def kappa_limit(ranked: Ranked, component_rows: int, delta: Array) -> Array:
 
 def allowed_errors(rows: Array, level: Array, delta: Array) -> Array:
     """The most errors in `rows` trials that show the rate to be at most `level`; -1 if none do."""
-    from scipy import stats  # Importing it at the top would add a third to `import peerjax`.
+    xp = namespace(rows, level, delta)
+    rows, level, delta = xp.broadcast_arrays(
+        *(xp.asarray(one, float) for one in (rows, level, delta))
+    )
 
-    def most(rows: np.ndarray, level: np.ndarray, delta: np.ndarray) -> np.ndarray:
-        count = stats.binom.ppf(delta, rows, level)
-        return count - (stats.binom.cdf(count, rows, level) > delta)
+    def too_many(errors: Array) -> Array:
+        return binomial_cdf(xp.floor(errors), rows, level) > delta
 
-    return on_host(most, rows, level, delta)
+    # The least count that is too many lies just at or below the upper end.
+    _, first = bisect(too_many, 0 * rows, rows + 0.5, _COUNT_STEPS, traced=xp is not np)
+    return xp.floor(first) - 1
 
 
 def _windows(rows: int, largest: float, smallest: int) -> tuple[np.ndarray, np.ndarray]:
@@ -88,27 +95,32 @@ def _windows(rows: int, largest: float, smallest: int) -> tuple[np.ndarray, np.n
     return sizes, sizes**0.3 / (sizes**0.3).sum()
 
 
-def _clopper_pearson(hits: np.ndarray, misses: np.ndarray, level: np.ndarray) -> np.ndarray:
-    return np.where(misses > 0, special.betainccinv(hits + 1, np.maximum(misses, 1), level), 1.0)
+def _clopper_pearson(hits: Array, misses: Array, level: Array) -> Array:
+    xp = namespace(hits, misses, level)
+    if xp is np:
+        limit = special.betainccinv(hits + 1.0, np.maximum(misses, 1), level)
+        return np.where(misses > 0, limit, 1.0)
+
+    def refuted(log_rate: Array) -> Array:
+        return binomial_cdf(hits, hits + misses, xp.exp(log_rate)) <= level
+
+    low = np.full(hits.shape, _LEAST_LOG)
+    return xp.exp(bisect(refuted, low, 0 * low, 26, traced=True)[1])
 
 
-def _beta_ratio(
-    hits: np.ndarray, rows: np.ndarray, rank: np.ndarray, total: np.ndarray, level: np.ndarray
-) -> np.ndarray:
+def _beta_ratio(hits: Array, rows: int, rank: np.ndarray, total: int, level: Array) -> Array:
     """The κ in [0, 1] at which `P(Binomial(rows, κ·B) ≤ hits) = level`.
 
     `B` follows `Beta(rank, total - rank + 1)`. It is rounded down to a grid of its quantiles,
     and κ is rounded up, so the numerical error only widens the limit.
     """
-    hits, rows, rank, total = (value[..., None] for value in (hits, rows, rank, total))
+    xp = namespace(hits, level)
     cumulative = np.concatenate([[0], special.ndtr(np.linspace(-5.5, 3, 120)), [1]])
-    shares = special.betaincinv(rank, total - rank + 1, cumulative[:-1])
-    low, high = np.full(level.shape, -20.0), np.zeros(level.shape)
-    for _ in range(16):
-        middle = (low + high) / 2
-        chance = special.betainc(
-            np.maximum(rows - hits, 1), hits + 1, 1 - np.exp(middle)[..., None] * shares
-        )
-        refuted = np.where(hits < rows, chance, 1) @ np.diff(cumulative) <= level
-        low, high = np.where(refuted, low, middle), np.where(refuted, middle, high)
-    return np.exp(high)
+    shares = special.betaincinv(rank[:, None], total - rank[:, None] + 1, cumulative[:-1])
+
+    def refuted(log_kappa: Array) -> Array:
+        chance = binomial_cdf(hits[:, None], rows, xp.exp(log_kappa)[:, None] * shares)
+        return (chance * np.diff(cumulative)).sum(axis=1) <= level
+
+    low = np.full(rank.shape, _LEAST_LOG)
+    return xp.exp(bisect(refuted, low, 0 * low, 16, traced=xp is not np)[1])

@@ -69,7 +69,9 @@ def _standardized(bins: Bins) -> Bins:
     return bins._replace(score=scaled(score, xp.sqrt(xp.average(score**2, weights=rows))))
 
 
+# A fit holds some 25 MB of shapes by bins, so under `vmap` the fits take turns.
 @jax.jit
+@jax.custom_batching.sequential_vmap
 def _fit(bins: Bins) -> Fit:
     rows = bins.zeros + bins.ones
     odds = _shapes.log_odds(bins.score, rows)

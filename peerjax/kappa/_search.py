@@ -32,7 +32,9 @@ class Search(NamedTuple):
     sets: tuple[Region, ...]
 
     def contains(self, rows: ArrayLike) -> jax.Array:
-        """Which of `rows` lie in the winning set."""
+        """Which of `rows` lie in the winning set; after `vmap`, in each search's."""
+        if jnp.ndim(self.winner):
+            return jax.vmap(lambda one: one.contains(rows))(self)
         table = _as_table("rows", rows)
         return jnp.stack([region.contains(table) for region in self.sets])[self.winner]
 

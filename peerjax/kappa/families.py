@@ -65,6 +65,8 @@ class Band(NamedTuple):
     model: Partial | None = None
 
     def contains(self, rows: ArrayLike) -> jax.Array:
+        if jnp.ndim(self.low):
+            return _in_each(self, rows)
         values = jnp.matmul(_columns(rows, self.model), self.direction, precision="highest")
         return (self.low <= values) & (values <= self.high)
 
@@ -77,6 +79,8 @@ class Cells(NamedTuple):
     scale: jax.Array
 
     def contains(self, rows: ArrayLike) -> jax.Array:
+        if self.chosen.ndim > 1:
+            return _in_each(self, rows)
         depth = len(self.chosen).bit_length() - 1
         return self.chosen[_cell(_columns(rows), self.centre, self.scale, depth)]
 
@@ -123,6 +127,11 @@ def dyadic_grids(
     return [_Grid(level, *place) for level in range(1, depth + 1)]
 
 
+@functools.partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["key", "model"],
+    meta_fields=["two_sided", "count"],
+)
 @dataclasses.dataclass(frozen=True)
 class _Bands:
     """Searches `count` directions, or every column if that is `None`."""
@@ -152,6 +161,9 @@ class _Bands:
         return Band(direction, low, high, self.model)
 
 
+@functools.partial(
+    jax.tree_util.register_dataclass, data_fields=["centre", "scale"], meta_fields=["depth"]
+)
 @dataclasses.dataclass(frozen=True)
 class _Grid:
     depth: int
@@ -170,6 +182,11 @@ class _Grid:
         place = self.centre, self.scale
         chosen = _best_cells(mixture, component, epsilon_f, epsilon_h, *place, self.depth)
         return Cells(chosen, *place)
+
+
+def _in_each(regions: Region, rows: ArrayLike) -> jax.Array:
+    """For a stack of sets, as `vmap` returns."""
+    return jax.vmap(lambda one: one.contains(rows))(regions)
 
 
 def _columns(rows: ArrayLike, model: Partial | None = None) -> jax.Array:
