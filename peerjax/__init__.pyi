@@ -1,4 +1,4 @@
-from . import kappa, losses, noise, theory, train
+from . import kappa, losses, methods, noise, study, theory, train
 from .classifier import (
     NoiseWarning,
     PeerClassifier,
@@ -32,6 +32,7 @@ __all__ = [
     "kappa",
     "load",
     "losses",
+    "methods",
     "noise",
     "optimal_alpha",
     "peer_indices",
@@ -39,6 +40,7 @@ __all__ = [
     "recheck_sheet",
     "recouple",
     "save",
+    "study",
     "theory",
     "train",
 ]

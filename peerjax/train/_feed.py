@@ -1,7 +1,9 @@
 """Batches on the host, from an array that may be a memory map or from the user's iterator."""
 
+import dataclasses
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -9,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.train import _run
-from peerjax.train._run import Batch
+from peerjax.train import _models, _run, jobs
+from peerjax.train._batches import Batch, Rows, arrange, draw_batch
 from peerjax.train._types import Config, Data, Settings, Stream
-from peerjax.train._validate import check_batch, check_inputs
+from peerjax.train._validate import check_batch
 
 _ROWS_DRAWN_AT_ONCE = 2**18
 
@@ -20,64 +22,69 @@ _ROWS_DRAWN_AT_ONCE = 2**18
 class ArrayFeed:
     """The batches that `run` would draw. Only the rows of each batch are ever read."""
 
-    def __init__(self, data: Data, settings: Settings, config: Config) -> None:
-        check_inputs(data, settings, config)
-        self.identity, self.rows = data, _run.arrange(data)
-        self._features, self._settings, self._config = np.asarray(data.features), settings, config
-        held = self.rows.test_rows
-        self._held = np.zeros(0, int) if held is None else np.asarray(held)[settings.split]
+    def __init__(self, key: jax.Array, data: Data, settings: Settings, config: Config) -> None:
+        self.job, self.identity = jobs.one(key, data, settings, config), None
+        self.rows = self.scored = arrange(
+            self.job.data._replace(features=np.asarray(data.features))
+        )
 
     def training(self, state: _run.State, first: int, part: slice) -> Iterator[Batch]:
         """This process's part of each batch, from step `first` on."""
-        config = self._config
-        numbered = self.rows._replace(features=jnp.arange(len(self._features)))
+        features, config = self.rows.features, self.job.config
+        labels = self.rows.labels if state.noisy_labels is None else state.noisy_labels
+        source = self.rows._replace(features=jnp.arange(len(features))), labels
         steps = np.arange(min(config.steps, max(1, _ROWS_DRAWN_AT_ONCE // config.batch_size)))
+        drawing = Config(batch_size=config.batch_size, epochs=config.epochs and 1)
         for offset in range(first, config.steps, len(steps)):
-            drawn = _draw(state, offset + steps, numbered, self._settings, config.batch_size)
-            rows, labels, weights = jax.tree.map(lambda leaf: np.asarray(leaf)[:, part], drawn)
+            drawn = _draw(state.key, offset + steps, *source, self.job.settings.split, drawing)
+            drawn = jax.tree.map(lambda leaf: np.asarray(leaf)[:, part], drawn)
             for step in steps:
-                weight = None if weights is None else weights[step]
-                yield Batch(self._features[rows[step]], labels[step], weight)
-
-    def testing(self, part: slice) -> Iterator[Batch]:
-        labels = np.asarray(self.rows.labels)
-        return _in_order(self._features, labels, self._held, self._config.batch_size, part)
+                batch = jax.tree.map(operator.itemgetter(step), drawn)
+                yield batch._replace(features=features[batch.rows])
 
 
 class StreamFeed:
     """The user's batches, each checked as it arrives."""
 
-    def __init__(self, stream: Stream, settings: Settings, config: Config) -> None:
+    def __init__(self, key: jax.Array, stream: Stream, settings: Settings, config: Config) -> None:
         if settings.noise is not None:
             raise ValueError(
                 "noise flips each row's label once, and a stream's rows have no identity; flip "
                 "them in the stream, and give a loss its `transition` through loss_args."
             )
-        self._stream, self._config = stream, config
+        if config.epochs or config.history or (config.metrics and stream.test is None):
+            raise ValueError(
+                "A stream's rows have no identity, so epochs and history do not apply, and "
+                "metrics needs its test rows; or pass Data, whose features may be a memory map."
+            )
+        self._stream = stream
+        self._config = dataclasses.replace(config, model=_models.adapt(config.model)[0])
         self._source = iter(stream.batches(0) if callable(stream.batches) else stream.batches)
         self._first = self._next(self._source, 0, None)
-        self._test = None if stream.test is None else Data(*stream.test)
-        check_inputs(Data(*self._first)._replace(weights=None), settings, config)
-        if self._test is not None:
-            check_batch(
-                self._test, config, "The stream's test rows", self._first.features.shape[1:]
-            )
-        self.identity, self.rows = (self._first, self._test), _run.arrange(Data(*self._first))
+        first = Data(self._first.features, self._first.labels)
+        job = jobs.one(key, first, settings, dataclasses.replace(config, metrics={}))
+        self.job = job._replace(
+            data=first._replace(weights=self._first.weights),
+            config=dataclasses.replace(job.config, metrics=config.metrics),
+        )
+        self.rows = self.scored = arrange(first)
+        test = None if stream.test is None else Data(*stream.test)
+        if test is not None:
+            check_batch(test, self._config, "The stream's test rows", first.features.shape[1:])
+            every = np.arange(len(test.labels))[None]
+            self.scored = arrange(test)._replace(
+                features=np.asarray(test.features), test_rows=every
+            )  # type: ignore[arg-type]
+        self.identity = self._first[:3], test and tuple(test)
 
     def training(self, state: _run.State, first: int, part: slice) -> Iterator[Batch]:
-        source: Iterator[Any] = itertools.chain([self._first], self._source)
+        source: Iterator[Any] = itertools.chain([self._first[:3]], self._source)
         if first and callable(self._stream.batches):
             source = iter(self._stream.batches(first))
         else:
             source = itertools.islice(source, first, None)
         for step in itertools.count(first):
             yield jax.tree.map(lambda leaf: leaf[part], self._next(source, step, self._first))
-
-    def testing(self, part: slice) -> Iterator[Batch]:
-        if self._test is None:
-            return iter(())
-        features, labels = np.asarray(self._test.features), np.asarray(self._test.labels)
-        return _in_order(features, labels, np.arange(len(labels)), self._config.batch_size, part)
 
     def _next(self, source: Iterator[Any], step: int, like: Batch | None) -> Batch:
         config, item = self._config, next(source, None)
@@ -120,16 +127,15 @@ def stacked(batches: Iterable[Batch], length: int, devices: int) -> tuple[Batch 
     return jax.tree.map(stack, *taken) if taken else None, len(taken)
 
 
-@functools.partial(jax.jit, static_argnums=4)
-def _draw(
-    state: _run.State, steps: jax.Array, rows: _run.Rows, settings: Settings, batch_size: int
-) -> Batch:
-    return jax.vmap(lambda step: _run.draw_batch(state, step, rows, settings, batch_size))(steps)
-
-
-def _in_order(features: Any, labels: Any, rows: Any, size: int, part: slice) -> Iterator[Batch]:
-    """The given rows once each. The last batch is filled with rows of weight 0."""
+def in_order(features: Any, labels: Any, rows: Any, size: int, part: slice) -> Iterator[Batch]:
+    """This process's part of the given rows, in batches. The last row fills the last batch."""
     for first in range(0, len(rows), size):
-        places = np.arange(first, first + size)[part]
-        chosen = rows[np.minimum(places, len(rows) - 1)]
-        yield Batch(features[chosen], labels[chosen], places < len(rows))  # type: ignore[arg-type]
+        chosen = rows[np.minimum(np.arange(first, first + size)[part], len(rows) - 1)]
+        yield Batch(features[chosen], labels[chosen], None)
+
+
+@functools.partial(jax.jit, static_argnums=5)
+def _draw(
+    key: jax.Array, steps: jax.Array, rows: Rows, labels: jax.Array, split: Any, config: Config
+) -> Batch:
+    return jax.vmap(lambda step: draw_batch(key, step, rows, labels, split, config))(steps)

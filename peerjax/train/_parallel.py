@@ -2,18 +2,19 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.losses import zero_one
-from peerjax.train import _calls, _run
-from peerjax.train._feed import ArrayFeed, StreamFeed, stacked
-from peerjax.train._run import Batch, State
-from peerjax.train._types import Config, Curves, Data, Result, Settings, Stream, Variables
+from peerjax.train import _measure, _models, _run, description
+from peerjax.train._batches import Batch, Rows
+from peerjax.train._feed import ArrayFeed, StreamFeed, in_order, stacked
+from peerjax.train._measure import Record
+from peerjax.train._run import State
+from peerjax.train._types import Config, Data, Result, Settings, Stream, Variables
 from peerjax.train.runtime import checkpoints, lifeline, placement
 from peerjax.train.runtime.progress import progress_bar
 
@@ -25,6 +26,11 @@ _BLOCK_BYTES = 2**25
 class _Carry(NamedTuple):
     state: State
     total: jax.Array  # the sum of the losses since the last record
+
+
+class _InProgress(NamedTuple):
+    carry: _Carry
+    records: Record
 
 
 @lifeline.watching()
@@ -42,7 +48,8 @@ def run_parallel(
 
     The features stay on the host, so they can be a memory map of any size. Given `Data`, the
     result is that of `run` up to rounding, since the peer term, the weights and Linen's
-    `BatchNorm` all use the whole batch. Only dropout masks depend on the number of devices.
+    `BatchNorm` all use the whole batch. Only dropout masks and augmentation depend on the number
+    of devices.
 
     Args:
         key: Sets the injected noise, the initial weights and the batches.
@@ -61,128 +68,139 @@ def run_parallel(
     >>> bool(result.curves.accuracy[-1] > 0.9)
     True
     """
-    key, settings = _one_run(key, settings)
     if not isinstance(data, Data | Stream):
         raise TypeError(
             f"data must be Data or Stream, found {type(data).__name__}; wrap an iterator of "
             f"batches in peerjax.train.Stream."
         )
+    if settings.noise is not None and not callable(settings.noise):
+        settings = settings._replace(noise=np.asarray(settings.noise))
+    settings = jax.tree.map(lambda leaf: leaf if callable(leaf) else np.asarray(leaf), settings)
     feed: ArrayFeed | StreamFeed = (
-        ArrayFeed(data, settings, config)
+        ArrayFeed(key, data, settings, config)
         if isinstance(data, Data)
-        else StreamFeed(data, settings, config)
+        else StreamFeed(key, data, settings, config)
     )
-    store = checkpoints.open_store(
-        checkpoint,
-        checkpoint_seconds,
-        function="run_parallel",
-        keys=np.asarray(jax.random.key_data(key)),
-        data=feed.identity,
-        rows=feed.rows,
-        settings=settings,
-        config=config,
-    )
+    key, _, settings, config = feed.job
+    store = description.open_store(feed.job, checkpoint, checkpoint_seconds, feed.identity)
     devices, part = placement.split_batch(config.batch_size)
-    advance, count_errors = _compiled(_run.any_length(config), devices)
+    advance, close, score = _compiled(_run.any_length(config), devices)
     example = np.asarray(feed.rows.features[:1])
     length = min(_BLOCK_STEPS, max(1, _BLOCK_BYTES // (example.nbytes * config.batch_size)))
 
-    fresh = _start(key, feed.rows._replace(features=example), settings, _run.any_length(config))
-    source = fresh._replace(variables={}, optimizer=())
-    carry = _Carry(fresh._replace(noisy_labels=None), jnp.zeros(()))
-    spans = _run.record_spans(config)
-    unmeasured = np.full(len(spans), np.nan, carry.total.dtype)
-    curves, done = Curves(spans[:, 1], unmeasured.copy(), unmeasured.copy()), 0
+    rows = feed.rows._replace(features=example)
+    fresh = _start(key, rows, settings, _run.any_length(config), numbered=isinstance(data, Data))
+    source = fresh._replace(variables={}, optimizer=(), partners=(), method=None, best=None)
+    noisy = feed.scored.labels if source.noisy_labels is None else source.noisy_labels
+    carry, split = _Carry(fresh._replace(noisy_labels=None), jnp.zeros(())), settings.split
+    spans, done = _run.record_spans(config), 0
+    records = _unmeasured(carry, feed.scored, spans, config)
     if store and (found := store.found("state")):
         (done,) = found[-1]
-        saved, curves = store.load("state", (done,), (placement.bare(carry), curves))
-        carry, curves = placement.with_keys(saved, carry), jax.tree.map(np.array, curves)
-    carry, settings = placement.copies((carry, settings), devices)
+        saved, records = store.load("state", (done,), _InProgress(placement.bare(carry), records))
+        carry, records = placement.with_keys(saved, carry), jax.tree.map(np.array, records)
+    carry, settings = placement.copies((carry, settings._replace(variables=None)), devices)
     del fresh
     batches = feed.training(source, done, part)
 
+    def over(function: Callable[..., Any], held: Any, labels: Any) -> Any:
+        """A `Scorer` for the present weights, which reads the features block by block."""
+        held, labels = np.asarray(held), np.asarray(labels)
+        ordered, values = in_order(feed.scored.features, labels, held, config.batch_size, part), []
+        while (block := stacked(ordered, length, devices))[1]:
+            scored = score(
+                carry.state.variables, placement.scatter(block[0], devices), np.int32(block[1])
+            )
+            values.append(jax.device_get(function(*map(jnp.asarray, placement.first_copy(scored)))))
+        return jax.tree.map(
+            lambda *leaves: jnp.asarray(np.concatenate(leaves)[: len(held)]), *values
+        )
+
     with progress_bar("Training", config.steps, progress) as bar:
         bar.update(done)
-        for record, (first, end) in enumerate(spans.tolist()):
+        for place, (first, end, steps) in enumerate(spans.tolist()):
             while done < end:
                 block, count = stacked(itertools.islice(batches, end - done), length, devices)
                 block = placement.scatter(block, devices)
                 jax.block_until_ready(carry)
-                span = np.array([done, done + count], np.int32)
+                span = np.array([done, done + count, steps], np.int32)
                 carry = advance(carry, block, settings, span, np.bool_(done == first))
                 done += count
                 bar.update(count)
                 if done == end:
-                    total, diverged = placement.first_copy((carry.total, carry.state.diverged))
-                    curves.loss[record] = total / (end - first)
-                    if not diverged:
-                        blocks = _blocks(feed.testing(part), length, devices)
-                        curves.accuracy[record] = _accuracy(count_errors, carry.state, blocks)
+                    measured = _measure.measure(over, feed.scored, noisy, split, config)
+                    carry, point = close(carry, spans[place], jax.device_get(measured))
+                    for curve, value in zip(
+                        *map(jax.tree.leaves, (records, placement.first_copy(point))), strict=True
+                    ):
+                        curve[place] = value
                 if store and (done == config.steps or store.due()):
-                    store.save("state", (done,), (placement.first_copy(carry), curves))
-    variables, diverged = placement.first_copy((carry.state.variables, carry.state.diverged))
-    return Result(variables, curves, diverged, jax.device_get(source.noisy_labels))
+                    store.save("state", (done,), _InProgress(placement.first_copy(carry), records))
+    result = _run.finish(
+        placement.first_copy(carry.state._replace(optimizer=(), partners=(), method=None)), records
+    )
+    result = result._replace(noisy_labels=jax.device_get(source.noisy_labels))
+    if config.check_collapse:
+        classes = _models.classes_of(config.model, example)
+        held = _measure.probe_rows(feed.scored, classes)
+        collapsed = _measure.collapsed(over, held, feed.scored.labels, classes, records.curves.loss)
+        result = result._replace(collapsed=np.asarray(collapsed))
+        _measure.warn_of_collapse(result)
+    return result
 
 
-_start = jax.jit(_run.start, static_argnums=3)
+_start = jax.jit(_run.start, static_argnums=3, static_argnames="numbered")
 
 
-def _one_run(key: jax.Array, settings: Settings) -> tuple[jax.Array, Settings]:
-    if not isinstance(key, jax.Array | np.ndarray):
-        raise TypeError(f"key must come from jax.random.key, found {key!r}.")
-    if not jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
-        key = jax.random.wrap_key_data(key)
-    fields: dict[str, Any] = {
-        name: np.asarray(value)
-        for name, value in settings._asdict().items()
-        if value is not None and name != "loss_args"
-    }
-    for name, value in (fields | {"key": key}).items():
-        if value.ndim > (2 if name == "noise" else 0):
-            raise ValueError(
-                f"{name} must be that of one run, found shape {value.shape}; use sweep for many."
-            )
-    return key, Settings(**fields, loss_args=jax.tree.map(np.asarray, settings.loss_args))
+def _unmeasured(carry: _Carry, rows: Rows, spans: np.ndarray, config: Config) -> Record:
+    """Curves of the right shapes and types, with only the steps filled in."""
 
+    def point(carry: _Carry, rows: Rows) -> Record:
+        over = _measure.scorer(config.model, carry.state.variables, rows.features)
+        measured = _measure.measure(over, rows, rows.labels, 0, config)
+        return _run.record(*carry, jnp.asarray(spans[0]), measured)[1]
 
-def _blocks(batches: Iterator[Batch], length: int, devices: int) -> Iterator[tuple[Batch, int]]:
-    while (block := stacked(batches, length, devices))[1]:
-        yield placement.scatter(block[0], devices), block[1]
-
-
-def _accuracy(
-    count_errors: Callable[..., Any], state: State, blocks: Iterator[tuple[Batch, int]]
-) -> float:
-    totals = np.zeros(2)
-    for block, count in blocks:
-        totals += placement.first_copy(count_errors(state.variables, block, np.int32(count)))
-    errors, rows = totals
-    return 1 - errors / rows if rows else np.nan
+    like = placement.shapes(jax.eval_shape(point, carry, placement.shapes(rows)), (len(spans),))
+    records = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), like)
+    records.curves.step[:] = spans[:, 1]
+    return records
 
 
 @functools.lru_cache(maxsize=8)
-def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], ...]:
     def advance(
         carry: _Carry, block: Batch, settings: Settings, span: jax.Array, new_record: jax.Array
     ) -> _Carry:
         def one_step(index: jax.Array, carry: _Carry) -> _Carry:
             batch = jax.tree.map(lambda leaf: leaf[index - span[0]], block)
-            state, loss = _run.step(carry.state, index, batch, settings, config, placement.AXIS)
+            state, loss = _run.step(
+                carry.state, index, span[2], batch, settings, config, placement.AXIS
+            )
             return _Carry(state, carry.total + loss)
 
         carry = carry._replace(total=jnp.where(new_record, 0, carry.total))
-        state, total = jax.lax.fori_loop(span[0], span[1], one_step, carry)
-        return _Carry(_run.mark_divergence(state, total), total)
+        return jax.lax.fori_loop(span[0], span[1], one_step, carry)
 
-    def count_errors(variables: Variables, block: Batch, count: jax.Array) -> jax.Array:
-        def add(index: jax.Array, totals: jax.Array) -> jax.Array:
-            features, labels, counted = jax.tree.map(lambda leaf: leaf[index], block)
-            errors = zero_one(_calls.score(config.model, variables, features), labels)
-            return totals + jnp.stack([jnp.where(counted, errors, 0).sum(), counted.sum()])
+    def close(carry: _Carry, span: jax.Array, measured: Any) -> tuple[_Carry, Record]:
+        state, point = _run.record(*carry, span, measured)
+        return carry._replace(state=state), point
 
-        return jax.lax.psum(jax.lax.fori_loop(0, count, add, jnp.zeros(2)), placement.AXIS)
+    def score(variables: Variables, block: Batch, count: jax.Array) -> tuple[jax.Array, ...]:
+        """The logits and labels of all devices' rows in order, of which `count` batches count."""
+
+        def logits(index: Any) -> jax.Array:
+            return _models.score(config.model, variables, block.features[index])
+
+        def fill(index: jax.Array, filled: jax.Array) -> jax.Array:
+            return filled.at[index].set(logits(index))
+
+        empty = jnp.zeros_like(placement.shapes(jax.eval_shape(logits, 0), block.labels.shape[:1]))
+        both = jax.lax.fori_loop(0, count, fill, empty), block.labels
+        both = jax.lax.all_gather(both, placement.AXIS, axis=1, tiled=True)
+        return tuple(part.reshape(-1, *part.shape[2:]) for part in both)
 
     return (
         placement.over_batch(advance, (0, 0, 0, None, None), devices, donate=(0,)),
-        placement.over_batch(count_errors, (0, 0, None), devices),
+        placement.over_batch(close, (0, None, None), devices, donate=(0,)),
+        placement.over_batch(score, (0, 0, None), devices),
     )

@@ -14,41 +14,35 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from peerjax.losses import zero_one
+from peerjax import methods
 from peerjax.noise import flip_labels
-from peerjax.train import _calls
-from peerjax.train._types import Array, Config, Curves, Data, Result, Settings, Variables
-from peerjax.train._validate import check_inputs
+from peerjax.train import _measure, _models, _objective, jobs
+from peerjax.train._batches import Batch, Rows, arrange, draw_batch, split_index
+from peerjax.train._measure import Record
+from peerjax.train._optimizer import make_optimizer
+from peerjax.train._types import Best, Config, Curves, Data, Result, Settings, Variables
 
-# Test rows are scored this many at a time, so that no run holds a copy of them all.
-TEST_BLOCK = 1024
-
-
-class Rows(NamedTuple):
-    """`Data` arranged for drawing batches. The last four fields have an axis over splits."""
-
-    features: Array
-    labels: jax.Array
-    weights: jax.Array | None
-    test_rows: jax.Array | None
-    train_rows: jax.Array  # the training rows' numbers, then padding
-    train_count: jax.Array
+# Numbers folded into a key for its further uses; the model's dropout stream takes 1.
+_AUGMENT_STREAM, _FIRST_PARTNER_STREAM = 2, 3
 
 
-class Batch(NamedTuple):
-    features: jax.Array
-    labels: jax.Array
-    weights: jax.Array | None
+class Network(NamedTuple):
+    variables: Variables
+    optimizer: optax.OptState
 
 
 class State(NamedTuple):
-    """All that a run carries from one step to the next."""
+    """All that a run carries from one step to the next. Checkpoints store it by these names."""
 
     key: jax.Array
     variables: Variables
     optimizer: optax.OptState
     noisy_labels: jax.Array | None
     diverged: jax.Array
+    partners: tuple[Network, ...]  # the further networks of a method such as co-teaching
+    method: Any
+    metrics: dict[str, jax.Array]  # the method's, summed since the last record
+    best: Best | None
 
 
 def run(key: jax.Array, data: Data, settings: Settings, config: Config) -> Result:
@@ -63,99 +57,83 @@ def run(key: jax.Array, data: Data, settings: Settings, config: Config) -> Resul
     >>> bool(result.curves.accuracy[-1] > 0.9)
     True
     """
-    check_inputs(data, settings, config)
+    key, data, settings, config = jobs.one(key, data, settings, config)
     rows = arrange(data._replace(features=jnp.asarray(data.features)))
-    state, curves = jax.lax.scan(
+    state, records = jax.lax.scan(
         lambda state, span: segment(state, span, rows, settings, config),
         start(key, rows, settings, config),
         jnp.asarray(record_spans(config)),
     )
-    return Result(state.variables, curves, state.diverged, state.noisy_labels)
+    result = finish(state, records)
+    if config.check_collapse:
+        classes = _models.classes_of(config.model, rows.features)
+        over = _measure.scorer(config.model, state.variables, rows.features)
+        held, loss = _measure.probe_rows(rows, classes), records.curves.loss
+        collapsed = _measure.collapsed(over, held, rows.labels, classes, loss)
+        result = result._replace(collapsed=collapsed)
+        if not isinstance(collapsed, jax.core.Tracer):
+            _measure.warn_of_collapse(result)
+    return result
 
 
 def any_length(config: Config) -> Config:
     """`start`, `segment` and `step` ignore the length, so runs of any length can share code."""
-    return dataclasses.replace(config, steps=1, records=1)
+    return dataclasses.replace(config, steps=1, records=1, epochs=config.epochs and 1)
 
 
 def record_spans(config: Config) -> np.ndarray:
-    """The first step of each segment and the step after its last, `[records, 2]`."""
+    """Each segment's first step, the step after its last and the run's length, `[records, 3]`."""
     records = min(config.records, config.steps)
-    edges = (np.arange(records + 1) * config.steps // records).astype(np.int32)
-    return np.stack([edges[:-1], edges[1:]], axis=1)
+    edges = np.arange(records + 1) * config.steps // records
+    return np.stack([edges[:-1], edges[1:], np.full(records, config.steps)], 1).astype(np.int32)
 
 
-def arrange(data: Data) -> Rows:
-    """Leaves the features where they are: they may be larger than a device."""
-    return _arrange(data._replace(features=None))._replace(features=data.features)  # type: ignore[arg-type]
-
-
-@jax.jit
-def _arrange(data: Data) -> Rows:
-    size = len(data.labels)
-    weights = None if data.weights is None else jnp.atleast_2d(data.weights)
-    test_rows = None if data.test_rows is None else jnp.atleast_2d(data.test_rows)
-    usable = jnp.ones((1, size), bool) if weights is None else weights > 0
-    if test_rows is not None:
-        usable &= jax.vmap(lambda held: jnp.ones(size, bool).at[held].set(False))(test_rows)
-        test_rows = jnp.broadcast_to(test_rows, (len(usable), test_rows.shape[1]))
-    if weights is not None:
-        weights = None if weights.dtype == bool else jnp.broadcast_to(weights, usable.shape)
-    train_rows = jax.vmap(lambda mask: jnp.flatnonzero(mask, size=size))(usable)
-    labels = jnp.asarray(data.labels, int)
-    return Rows(data.features, labels, weights, test_rows, train_rows, usable.sum(1))
-
-
-def start(key: jax.Array, rows: Rows, settings: Settings, config: Config) -> State:
+def start(
+    key: jax.Array, rows: Rows, settings: Settings, config: Config, *, numbered: bool = True
+) -> State:
     noise_key, init_key, loop_key = jax.random.split(key, 3)
-    noisy = None if settings.noise is None else flip_labels(noise_key, rows.labels, settings.noise)
-    variables = _calls.init_model(config.model, init_key, rows.features[:1])
-    optimizer = _calls.make_optimizer(config, settings).init(variables["params"])
-    return State(loop_key, variables, optimizer, noisy, jnp.zeros((), bool))
+    if rows.noisy_labels is not None:
+        noisy = rows.noisy_labels[split_index(rows.noisy_labels, settings.split)]
+    elif settings.noise is not None:
+        noisy = flip_labels(noise_key, rows.labels, settings.noise)
+    else:
+        noisy = None
+
+    def network(key: jax.Array) -> Network:
+        variables = settings.variables or _models.init_model(config.model, key, rows.features[:1])
+        return Network(variables, make_optimizer(config, settings).init(variables["params"]))
+
+    first, *partners = map(network, _network_keys(init_key, config))
+    classes = _models.classes_of(config.model, rows.features)
+    method = _objective.init(config, settings, methods.Task(numbered * len(rows.labels), classes))
+    best = None
+    if rows.validation_rows is not None:
+        unknown = jnp.full((), jnp.nan, float)
+        best = Best(first.variables, jnp.zeros((), jnp.int32), unknown, unknown)
+    return State(loop_key, *first, noisy, jnp.zeros((), bool), tuple(partners), *method, best)
 
 
 def segment(
     state: State, span: jax.Array, rows: Rows, settings: Settings, config: Config
-) -> tuple[State, Curves]:
+) -> tuple[State, Record]:
     """Takes the steps from `span[0]` up to `span[1]`, and measures the model after them."""
+    labels = rows.labels if state.noisy_labels is None else state.noisy_labels
 
     def advance(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         state, total = carry
-        batch = draw_batch(state, index, rows, settings, config.batch_size)
-        state, loss = step(state, index, batch, settings, config)
+        batch = draw_batch(state.key, index, rows, labels, settings.split, config)
+        state, loss = step(state, index, span[2], batch, settings, config)
         return state, total + loss
 
     state, total = jax.lax.fori_loop(span[0], span[1], advance, (state, jnp.zeros(())))
-    state = mark_divergence(state, total)
-    accuracy = jnp.full((), jnp.nan)
-    if rows.test_rows is not None:
-        # With one split the rows do not depend on the run, so `vmap` gathers them only once.
-        held = rows.test_rows[0 if len(rows.test_rows) == 1 else settings.split]
-        error = _test_error(state.variables, rows, held, config)
-        accuracy = jnp.where(state.diverged, jnp.nan, 1 - error)
-    return state, Curves(span[1], total / (span[1] - span[0]), accuracy)
-
-
-def mark_divergence(state: State, loss: jax.Array) -> State:
-    finite = [jnp.isfinite(leaf).all() for leaf in _floats((loss, state.variables))]
-    return state._replace(diverged=state.diverged | ~jnp.stack(finite).all())
-
-
-def draw_batch(
-    state: State, index: jax.Array, rows: Rows, settings: Settings, batch_size: int
-) -> Batch:
-    """Step `index`'s batch. It depends on the key and the step alone, and needs no sort."""
-    count = rows.train_count[settings.split].astype(jnp.uint32)
-    place = _scramble(state.key, index, batch_size) % count
-    chosen = rows.train_rows[settings.split, place]
-    labels = rows.labels if state.noisy_labels is None else state.noisy_labels
-    weights = None if rows.weights is None else rows.weights[settings.split, chosen]
-    return Batch(rows.features[chosen], labels[chosen], weights)
+    over = _measure.scorer(config.model, state.variables, rows.features)
+    return record(state, total, span, _measure.measure(over, rows, labels, settings.split, config))
 
 
 def step(
     state: State,
     index: jax.Array,
+    steps: jax.Array,
     batch: Batch,
     settings: Settings,
     config: Config,
@@ -163,26 +141,29 @@ def step(
 ) -> tuple[State, jax.Array]:
     """One optimiser step. With `axis_name`, `batch` is this device's part of a larger one."""
     model_key, loss_key = jax.random.split(jax.random.fold_in(state.key, index))
+    if axis_name is not None:
+        model_key = jax.random.fold_in(model_key, jax.lax.axis_index(axis_name))
+    features = batch.features
+    if config.augment is not None:
+        features = config.augment(jax.random.fold_in(model_key, _AUGMENT_STREAM), features)
+    networks = [Network(state.variables, state.optimizer), *state.partners]
+    seen = methods.Batch(batch.labels, batch.rows, index, steps, batch.weights, loss_key)
 
-    def objective(params: Any) -> tuple[jax.Array, Variables]:
-        variables = {**state.variables, "params": params}
-        logits, updated = _calls.score_in_training(
-            config.model, variables, batch.features, model_key, axis_name
-        )
-        loss = _calls.mean_loss(
-            config,
-            settings,
-            logits,
-            batch.labels,
-            weights=batch.weights,
-            key=loss_key,
-            step=index,
-            axis_name=axis_name,
-        )
-        return loss, updated
+    def objective(params: list[Any]) -> tuple[jax.Array, Any]:
+        scored = [
+            _models.score_in_training(
+                config.model, {**network.variables, "params": own}, features, key, axis_name
+            )
+            for network, own, key in zip(
+                networks, params, _network_keys(model_key, config), strict=True
+            )
+        ]
+        logits, updated = zip(*scored, strict=True)
+        loss, *method = _objective.evaluate(config, settings, state.method, logits, seen, axis_name)
+        return loss, (updated, *method)
 
-    params = state.variables["params"]
-    (loss, updated), grads = jax.value_and_grad(objective, has_aux=True)(params)
+    params = [network.variables["params"] for network in networks]
+    (loss, (updated, method, metrics)), grads = jax.value_and_grad(objective, has_aux=True)(params)
     if axis_name is not None:
         loss, grads = jax.lax.pmean((loss, grads), axis_name)
         updated = jax.tree.map(
@@ -194,38 +175,54 @@ def step(
             grads,
             params,
         )
-    updates, optimizer = _calls.make_optimizer(config, settings).update(
-        grads, state.optimizer, params, value=loss
+
+    def descend(network: Network, params: Any, grads: Any, updated: Variables) -> Network:
+        updates, optimizer = make_optimizer(config, settings).update(
+            grads, network.optimizer, params, value=loss
+        )
+        return Network({**updated, "params": optax.apply_updates(params, updates)}, optimizer)
+
+    first, *partners = map(descend, networks, params, grads, updated)
+    metrics = jax.tree.map(jnp.add, state.metrics, metrics)
+    changed = first._asdict() | {"partners": tuple(partners), "method": method, "metrics": metrics}
+    return state._replace(**changed), loss
+
+
+def record(
+    state: State, total: jax.Array, span: jax.Array, measured: tuple[Any, ...]
+) -> tuple[State, Record]:
+    """Closes a segment whose losses sum to `total`: notes divergence, and keeps the best state."""
+    finite = [jnp.isfinite(leaf).all() for leaf in _floats((total, state.variables))]
+    diverged, steps = state.diverged | ~jnp.stack(finite).all(), span[1] - span[0]
+    accuracy, metrics = jax.tree.map(lambda leaf: jnp.where(diverged, jnp.nan, leaf), measured[:2])
+    best = state.best
+    if best is not None:
+        now = Best(state.variables, span[1], metrics["validation_accuracy"], accuracy)
+        better = now.validation_accuracy >= jnp.nan_to_num(best.validation_accuracy)
+        best = jax.tree.map(lambda new, old: jnp.where(better, new, old), now, best)
+    if shared := metrics.keys() & state.metrics:
+        raise ValueError(f"The method reports {min(shared)!r} too; rename that metric.")
+    metrics |= {name: value / steps for name, value in state.metrics.items()}
+    emptied = jax.tree.map(jnp.zeros_like, state.metrics)
+    point = Record(Curves(span[1], total / steps, accuracy), metrics, measured[2])
+    return state._replace(diverged=diverged, metrics=emptied, best=best), point
+
+
+def finish(state: State, records: Record) -> Result:
+    return Result(
+        state.variables,
+        records.curves,
+        state.diverged,
+        state.noisy_labels,
+        best=state.best,
+        metrics=records.metrics,
+        history=records.history,
     )
-    variables = {**updated, "params": optax.apply_updates(params, updates)}
-    return state._replace(variables=variables, optimizer=optimizer), loss
 
 
-def _test_error(variables: Variables, rows: Rows, held: jax.Array, config: Config) -> jax.Array:
-    def errors(block: jax.Array) -> jax.Array:
-        logits = _calls.score(config.model, variables, rows.features[block])
-        return zero_one(logits, rows.labels[block])
-
-    if len(held) <= TEST_BLOCK:
-        return errors(held).mean()
-    blocks = jnp.pad(held, (0, -len(held) % TEST_BLOCK)).reshape(-1, TEST_BLOCK)
-    return jax.lax.map(errors, blocks).ravel()[: len(held)].mean()
-
-
-def _scramble(key: jax.Array, index: jax.Array, size: int) -> jax.Array:
-    """`size` pseudo-random 32-bit words for one step, from MurmurHash3's finaliser.
-
-    Choosing rows needs no more than this, and it fuses into the gather that follows, whereas
-    `jax.random` costs a small model a large part of its step on CPU.
-    """
-    salt = jax.random.key_data(key)
-    words = index.astype(jnp.uint32) * size + jnp.arange(size, dtype=jnp.uint32)
-    for word in (salt[0], salt[1]):
-        words ^= word
-        words = (words ^ (words >> 16)) * jnp.uint32(0x85EBCA6B)
-        words = (words ^ (words >> 13)) * jnp.uint32(0xC2B2AE35)
-        words ^= words >> 16
-    return words
+def _network_keys(key: jax.Array, config: Config) -> list[jax.Array]:
+    partners = range(_objective.networks(config) - 1)
+    return [key, *(jax.random.fold_in(key, _FIRST_PARTNER_STREAM + one) for one in partners)]
 
 
 def _floats(tree: Any) -> list[jax.Array]:

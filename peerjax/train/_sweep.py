@@ -1,19 +1,17 @@
 """Many runs as one job, on all devices and hosts, and their predictions."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 
-from peerjax.train import _calls, _rounds
-from peerjax.train._types import Array, Config, Data, Result, Settings, Sweep, Variables
-from peerjax.train._validate import check_inputs, split_count
+from peerjax.train import _measure, _models, jobs, rounds
+from peerjax.train._types import Array, Best, Config, Data, Result, Settings, Sweep, Variables
+from peerjax.train._validate import split_count
+from peerjax.train.jobs import Values
 from peerjax.train.runtime.checkpoints import Folder
-
-Values = float | Sequence[float] | Array
 
 _PREDICT_ROWS = 8192
 
@@ -30,23 +28,31 @@ def sweep(
     progress: bool | None = None,
     checkpoint: Folder | None = None,
     checkpoint_seconds: float = 60.0,
+    loss_args: Mapping[str, Values] | None = None,
+    optimizer_args: Mapping[str, Values] | None = None,
+    variables: Variables | None = None,
 ) -> Sweep:
     """Trains every combination of the given settings and seeds.
 
-    Runs are ordered as in nested loops over `noise`, `alpha`, `learning_rate`, `l2` and `seeds`,
-    with seeds innermost, so `reshape(-1, number_of_seeds)` groups them by setting. In a job
-    on several hosts, every process makes the same call, trains a share and gets all the results.
+    Runs are ordered as in nested loops over `noise`, `alpha`, `learning_rate`, `l2`, the further
+    arguments and `seeds`, with seeds innermost, so `reshape(-1, number_of_seeds)` groups them by
+    setting. In a job on several hosts, every process makes the same call, trains a share and gets
+    all the results.
 
     Args:
         data: The rows. If it holds several splits, there must be one for each seed.
         config: The model, loss, optimiser and length of training.
         seeds: A count, or the seeds themselves.
-        noise: A pair `(e0, e1)`, a list of pairs, or a list of transition matrices.
+        noise: A pair `(e0, e1)`, a transition matrix, a model from `peerjax.noise`, or a list of
+            them. For a model, `Sweep.settings.noise` holds the rates of the labels it drew.
         alpha: One value or several; likewise `learning_rate` and `l2`. See `Settings`.
         progress: Whether to show a progress bar; by default, only in a terminal or notebook.
         checkpoint: A folder in which to save progress. The same call resumes from it, and
             another call is refused.
         checkpoint_seconds: The least time between two saves.
+        loss_args: Values to try for settings of the loss or method, by name.
+        optimizer_args: Values to try for keyword arguments of `Config.optimizer`, by name.
+        variables: A warm start for all runs, or one for each.
 
     >>> features = np.random.default_rng(0).normal(size=(200, 2))
     >>> data = Data(features, features[:, 0] > 0, test_rows=np.arange(50))
@@ -54,31 +60,15 @@ def sweep(
     >>> runs.settings.alpha.tolist(), runs.result.curves.accuracy.shape
     ([0.0, 0.0, 0.0, 1.0, 1.0, 1.0], (6, 20))
     """
-    seed_values = np.arange(seeds) if isinstance(seeds, int | np.integer) else np.asarray(seeds)
-    if not seed_values.size or seed_values.dtype.kind not in "iu" or seed_values.ndim != 1:
-        raise ValueError(f"seeds must be a positive count or a list of integers, found {seeds!r}.")
-    if (splits := split_count(data)) not in (1, len(seed_values)):
-        raise ValueError(
-            f"data holds {splits} splits for {len(seed_values)} seeds; give one split, one for "
-            f"each seed, or choose them with run_many."
-        )
-    axes = {} if noise is None else {"noise": _transitions(noise)}
-    for name, values in (("alpha", alpha), ("learning_rate", learning_rate), ("l2", l2)):
-        if values is not None:
-            axes[name] = np.asarray(values, float).ravel()
-    if empty := [name for name, values in axes.items() if not len(values)]:
-        raise ValueError(f"{empty[0]} is empty; give at least one value, or leave it out.")
-
-    shape = [*map(len, axes.values()), len(seed_values)]
-    *places, seed_place = np.indices(shape).reshape(len(shape), -1)
-    chosen: dict[str, Any] = {
-        name: axes[name][place] for name, place in zip(axes, places, strict=True)
-    }
-    settings = Settings(split=seed_place % splits, **chosen)
-    check_inputs(data, settings, config)
-    keys = jax.vmap(jax.random.key)(seed_values[seed_place])
-    result = _rounds.train(keys, data, settings, config, progress, checkpoint, checkpoint_seconds)
-    return Sweep(seed_values[seed_place], settings, result)
+    axes: dict[str, Any] = {"alpha": alpha, "learning_rate": learning_rate, "l2": l2}
+    for field, named in (("loss_args", loss_args), ("optimizer_args", optimizer_args)):
+        axes |= {f"{field}.{name}": values for name, values in (named or {}).items()}
+    job, places = jobs.grid(data, config, seeds, noise, axes, variables)
+    result = rounds.train(job, progress, checkpoint, checkpoint_seconds)
+    _measure.warn_of_collapse(result)
+    # Drawing a noise model's labels renumbers the splits.
+    settings = job.settings._replace(split=places["seed"] % split_count(data))
+    return Sweep(jobs.seed_list(seeds)[places["seed"]], settings, result)
 
 
 def run_many(
@@ -94,66 +84,41 @@ def run_many(
     """`run` for each key, on all devices, for lists of runs that do not form a grid.
 
     Each setting is either one value for all runs or has a leading axis over them; the arrays in
-    `loss_args` always have that axis. The result holds NumPy arrays. The options are `sweep`'s.
+    `loss_args` and `optimizer_args` always have that axis. The result holds NumPy arrays. The
+    options are `sweep`'s.
     """
-    if not jax.dtypes.issubdtype(keys.dtype, jax.dtypes.prng_key):
-        keys = jax.random.wrap_key_data(keys)
-    if keys.ndim != 1 or not len(keys):
-        raise ValueError(f"keys must hold one key per run, found shape {keys.shape}.")
-
-    def per_run(name: str, value: Any, rank: int | None) -> np.ndarray:
-        value = np.asarray(value)
-        if value.ndim == rank:
-            return np.broadcast_to(value, (len(keys), *value.shape))
-        if value.shape[:1] != keys.shape or (rank is not None and value.ndim != rank + 1):
-            raise ValueError(
-                f"{name} must have a leading axis of {len(keys)}, one entry per key, "
-                f"found shape {value.shape}."
-            )
-        return value
-
-    fields: dict[str, Any] = {
-        name: per_run(name, value, 2 if name == "noise" else 0)
-        for name, value in settings._asdict().items()
-        if value is not None and name != "loss_args"
-    }
-    if settings.loss_args:
-        fields["loss_args"] = {
-            name: per_run(name, value, None) for name, value in settings.loss_args.items()
-        }
-    settings = Settings(**fields)
-    check_inputs(data, settings, config)
-    return _rounds.train(keys, data, settings, config, progress, checkpoint, checkpoint_seconds)
+    job = jobs.many(keys, data, settings, config)
+    result = rounds.train(job, progress, checkpoint, checkpoint_seconds)
+    _measure.warn_of_collapse(result)
+    return result
 
 
-def predict(model: nn.Module, result: Result, features: Array) -> np.ndarray:
-    """The trained model's logits, `[N]` or `[N, K]`, with a leading axis if there are many runs."""
-    if not np.ndim(result.diverged):
-        return predict(model, jax.tree.map(lambda leaf: leaf[None], result), features)[0]
+def predict(model: Any, result: Result | Best, features: Array) -> np.ndarray:
+    """The trained model's logits, `[N]` or `[N, K]`, with a leading axis if there are many runs.
+
+    Pass `result.best` for the weights that the validation rows chose.
+    """
+    single = not np.ndim(result.step if isinstance(result, Best) else result.diverged)
+    variables = jax.tree.map(lambda leaf: leaf[None] if single else leaf, result.variables)
+    model = _models.adapt(model)[0]
     blocks = [
-        np.asarray(_score_runs(model, result.variables, features[first : first + _PREDICT_ROWS]))
+        np.asarray(_score_runs(model, variables, features[first : first + _PREDICT_ROWS]))
         for first in range(0, max(len(features), 1), _PREDICT_ROWS)
     ]
-    return np.concatenate(blocks, axis=1)
+    logits = np.concatenate(blocks, axis=1)
+    return logits[0] if single else logits
+
+
+def to_nnx(model: Any, variables: Variables) -> Any:
+    """A new NNX module like `Config.model`, in evaluation mode, with one run's variables."""
+    adapter = _models.adapt(model)[0]
+    if not hasattr(adapter, "graph"):
+        raise TypeError("model is a Linen module; use model.apply(variables, features).")
+    module = adapter.module(jax.tree.map(jax.numpy.asarray, variables), jax.random.key(0))
+    module.eval()
+    return module
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _score_runs(model: nn.Module, variables: Variables, features: jax.Array) -> jax.Array:
-    return jax.lax.map(lambda one: _calls.score(model, one, features), variables)
-
-
-def _transitions(noise: Any) -> np.ndarray:
-    """A stack of transition matrices from the forms that `sweep` accepts."""
-    values = np.asarray(noise, float)
-    if values.ndim == 3 or (values.ndim == 2 and values.shape[0] == values.shape[1] > 2):
-        return values.reshape(-1, *values.shape[-2:])
-    if values.ndim not in (1, 2) or values.shape[-1] != 2:
-        raise ValueError(
-            f"noise must be a pair (e0, e1), a list of pairs or a list of transition matrices, "
-            f"found shape {values.shape}."
-        )
-    # Read as two pairs, a 2×2 transition matrix would have e0 + e1 = 1 twice.
-    if values.shape == (2, 2) and np.allclose(values.sum(axis=1), 1) and np.trace(values) > 1:
-        return values[None]
-    e0, e1 = np.atleast_2d(values).T
-    return np.stack([1 - e0, e0, e1, 1 - e1], axis=1).reshape(-1, 2, 2)
+def _score_runs(model: Any, variables: Variables, features: jax.Array) -> jax.Array:
+    return jax.lax.map(lambda one: _models.score(model, one, features), variables)

@@ -1,34 +1,34 @@
 """Refuses bad training input before anything compiles. Traced values get shape checks only."""
 
-import functools
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.losses._labels import class_count
-from peerjax.train import _calls
+from peerjax.train._extended import every_field
+from peerjax.train._models import classes_of
 from peerjax.train._types import Config, Data, Settings
 
 
 def check_inputs(data: Data, settings: Settings, config: Config) -> None:
     """Raises `ValueError` or `TypeError`. The settings may have a leading axis over runs."""
-    _check_type(data)
-    _check_shapes(data)
-    classes = _model_classes(config.model, data.features.shape[1:], data.features.dtype)
+    check_shapes(data)
+    classes = classes_of(config.model, data.features)
     if _known(data.features):
         _check_finite(np.asarray(data.features))
-    if _known(data.labels):
-        _check_range("labels", data.labels, classes, f"the model has {classes} classes")
-    if _known(data.weights, data.test_rows):
-        _check_training_rows(data)
+    for name in ("labels", "noisy_labels"):
+        if (labels := getattr(data, name)) is not None and _known(labels):
+            _check_range(name, labels, classes, f"the model has {classes} classes")
+    if _known(data.weights, data.test_rows, data.validation_rows):
+        _usable(data)
+    if config.metrics and data.test_rows is None:
+        raise ValueError("metrics are measured on test rows, and the data has none; give some.")
     if _known(settings.split):
         splits = split_count(data)
         _check_range("split", settings.split, splits, f"the data has {splits} split(s)")
     if settings.noise is not None:
-        _check_noise(settings.noise, classes)
+        check_noise(settings.noise, classes)
     for name, least in (("alpha", -np.inf), ("learning_rate", 0), ("l2", 0)):
         value = getattr(settings, name)
         if value is not None and _known(value):
@@ -41,12 +41,12 @@ def check_inputs(data: Data, settings: Settings, config: Config) -> None:
 def check_batch(batch: Data, config: Config, name: str, row_shape: tuple[int, ...] | None) -> None:
     """Checks rows from a stream, whose features should have `row_shape` if that is known yet."""
     try:
-        _check_shapes(batch)
+        check_shapes(batch)
         shape, weights = batch.features.shape[1:], batch.weights
         if row_shape not in (None, shape):
             raise ValueError(f"each row must have shape {row_shape} as in batch 0, found {shape}.")
         _check_finite(np.asarray(batch.features))
-        classes = _model_classes(config.model, shape, batch.features.dtype)
+        classes = classes_of(config.model, batch.features)
         _check_range("labels", batch.labels, classes, f"the model has {classes} classes")
         if weights is not None and not (
             weights.ndim == 1 and weights.min() >= 0 and 0 < weights.max() < np.inf
@@ -58,11 +58,19 @@ def check_batch(batch: Data, config: Config, name: str, row_shape: tuple[int, ..
 
 def split_count(data: Data) -> int:
     _check_type(data)
-    parts = (data.weights, data.test_rows)
-    counts = {len(part) for part in parts if part is not None and part.ndim == 2}
+    parts = (data.weights, data.test_rows, data.validation_rows, data.noisy_labels)
+    counts = {len(part) for part in parts if part is not None and np.ndim(part) == 2}
     if len(counts - {1}) > 1:
-        raise ValueError(f"weights and test_rows hold different numbers of splits: {counts}.")
+        raise ValueError(f"The fields of data hold different numbers of splits: {counts}.")
     return max(counts, default=1)
+
+
+def training_rows(data: Data) -> int:
+    """The most rows that any split trains on. Traced weights are taken to be positive."""
+    if _known(data.weights, data.test_rows, data.validation_rows):
+        return int(_usable(data).sum(axis=1).max())
+    held = [part for part in (data.test_rows, data.validation_rows) if part is not None]
+    return len(data.labels) - sum(part.shape[-1] for part in held)
 
 
 def _check_type(data: object) -> None:
@@ -76,24 +84,15 @@ def _known(*values: Any) -> bool:
     return not any(isinstance(value, jax.core.Tracer) for value in values)
 
 
-@functools.lru_cache(maxsize=64)
-def _model_classes(model: nn.Module, shape: tuple[int, ...], dtype: np.dtype) -> int:
-    dtype = jax.dtypes.canonicalize_dtype(dtype)
-
-    def logits(features: jax.Array) -> jax.Array:
-        return _calls.score(model, _calls.init_model(model, jax.random.key(0), features), features)
-
-    return class_count(jax.eval_shape(logits, jax.ShapeDtypeStruct((3, *shape), dtype)))
-
-
-def _check_shapes(data: Data) -> None:
-    for name, part in data._asdict().items():
+def check_shapes(data: Data) -> None:
+    _check_type(data)
+    for name, part in every_field(data).items():
         if part is not None and not isinstance(part, np.ndarray | jax.Array):
             raise TypeError(
                 f"{name} must be a NumPy or JAX array, found {type(part).__name__}; "
                 f"convert it with numpy.asarray."
             )
-    features, labels, weights, test_rows = data
+    features, labels = data.features, data.labels
     if not (jnp.issubdtype(features.dtype, jnp.number) or features.dtype == bool):
         raise TypeError(f"features must be numbers, found {features.dtype}; encode them first.")
     if features.ndim < 2 or not features.size:
@@ -103,15 +102,21 @@ def _check_shapes(data: Data) -> None:
         raise TypeError(f"labels must be integers 0..K-1 or booleans, found {labels.dtype}.")
     if labels.shape != (rows,):
         raise ValueError(f"labels must have shape [{rows}], one per row, found {labels.shape}.")
-    if weights is not None and (weights.ndim not in (1, 2) or weights.shape[-1] != rows):
-        raise ValueError(
-            f"weights must have shape [{rows}] or [splits, {rows}], found {weights.shape}."
-        )
-    if test_rows is not None and (test_rows.dtype.kind not in "iu" or test_rows.ndim not in (1, 2)):
-        raise TypeError(
-            f"test_rows must be row numbers, [M] or [splits, M], found {test_rows.dtype} "
-            f"{test_rows.shape}; convert a mask with numpy.flatnonzero."
-        )
+    for name in ("weights", "noisy_labels"):
+        part = getattr(data, name)
+        if part is not None and (part.ndim not in (1, 2) or part.shape[-1] != rows):
+            raise ValueError(
+                f"{name} must have shape [{rows}] or [splits, {rows}], found {part.shape}."
+            )
+    if data.noisy_labels is not None and data.noisy_labels.dtype.kind not in "iub":
+        raise TypeError(f"noisy_labels must be integers 0..K-1, found {data.noisy_labels.dtype}.")
+    for name in ("test_rows", "validation_rows"):
+        part = getattr(data, name)
+        if part is not None and (part.dtype.kind not in "iu" or part.ndim not in (1, 2)):
+            raise TypeError(
+                f"{name} must be row numbers, [M] or [splits, M], found {part.dtype} "
+                f"{part.shape}; convert a mask with numpy.flatnonzero."
+            )
     split_count(data)
 
 
@@ -141,7 +146,8 @@ def _check_range(name: str, values: Any, size: int, reason: str) -> None:
         )
 
 
-def _check_training_rows(data: Data) -> None:
+def _usable(data: Data) -> np.ndarray:
+    """Checks, and returns as a mask `[splits, N]`, the rows that are trained on."""
     rows = len(data.labels)
     weights = np.ones(rows, bool) if data.weights is None else np.asarray(data.weights)
     if (bad := ~np.isfinite(weights) | (weights < 0)).any():
@@ -150,17 +156,26 @@ def _check_training_rows(data: Data) -> None:
             f"{np.argwhere(bad)[0, -1]}."
         )
     usable = np.broadcast_to(weights > 0, (split_count(data), rows)).copy()
-    if data.test_rows is not None:
-        _check_range("test_rows", data.test_rows, rows, f"there are {rows} rows")
-        np.put_along_axis(usable, np.atleast_2d(np.asarray(data.test_rows)), False, axis=1)
+    held = np.zeros((2, *usable.shape), bool)
+    for mask, name in zip(held, ("test_rows", "validation_rows"), strict=True):
+        if (part := getattr(data, name)) is not None:
+            _check_range(name, part, rows, f"there are {rows} rows")
+            np.put_along_axis(mask, np.atleast_2d(np.asarray(part)), True, axis=1)
+    if (both := held.all(axis=0)).any():
+        raise ValueError(
+            f"Row {np.argwhere(both)[0, 1]} is in both test_rows and validation_rows, so the test "
+            f"would help to choose the model; keep them apart."
+        )
+    usable &= ~held.any(axis=0)
     if (fewest := usable.sum(axis=1).min()) < 3:
         raise ValueError(
-            f"Training needs at least 3 rows that have positive weight and are not test rows; "
-            f"found {fewest}."
+            f"Training needs at least 3 rows that have positive weight and are not test or "
+            f"validation rows; found {fewest}."
         )
+    return usable
 
 
-def _check_noise(noise: Any, classes: int) -> None:
+def check_noise(noise: Any, classes: int) -> None:
     if np.shape(noise)[-2:] != (classes, classes):
         raise ValueError(
             f"noise must be a [{classes}, {classes}] transition matrix, as the model has "

@@ -14,7 +14,9 @@ GRID = {"seeds": 3, "noise": [(0.1, 0.3)], "alpha": [-0.5, 0.0, 1.0], "learning_
 SETTINGS = Settings(alpha=1.0, learning_rate=0.02, noise=np.array([[0.9, 0.1], [0.3, 0.7]]))
 
 # The condition is a string so that importing this module does not start JAX.
-four_devices = pytest.mark.skipif("jax.device_count() != 4", reason="needs the four CPU devices")
+four_devices = pytest.mark.skipif(
+    "__import__('jax').device_count() != 4", reason="needs the four CPU devices"
+)
 
 
 class Regularised(nn.Module):

@@ -5,6 +5,7 @@ import jax
 import optax
 import pytest
 
+from peerjax import expected_peer_loss
 from peerjax.train import MLP, Stream, run_parallel, sweep
 from peerjax.train.runtime import checkpoints, placement
 from tests.train.common import (
@@ -90,11 +91,37 @@ def test_another_job_is_refused_and_nothing_changes(finished):
         ("alpha", {"settings": SETTINGS._replace(alpha=0.5)}),
         ("steps", {"config": dataclasses.replace(CONFIG, steps=63)}),
         ("model", {"config": dataclasses.replace(CONFIG, model=MLP([9]))}),
-        ("model, loss", {"config": dataclasses.replace(CONFIG, alpha_schedule=warm_up)}),
+        ("loss", {"config": dataclasses.replace(CONFIG, alpha_schedule=warm_up)}),
+        ("loss", {"config": dataclasses.replace(CONFIG, loss=expected_peer_loss)}),
+        ("optimizer", {"config": dataclasses.replace(CONFIG, optimizer=optax.adamw)}),
     ]:
         with pytest.raises(ValueError, match=f"differs in {name}"):
             run_parallel(**job | change, checkpoint=finished)
     assert files() == before
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_another_platform_precision_or_release_resumes(finished):
+    def resume():
+        # The same optimiser, spelled another way.
+        config = dataclasses.replace(CONFIG, optimizer=lambda rate: optax.adam(rate, b1=0.9))
+        return run_parallel(KEY, DATA, SETTINGS, config, checkpoint=finished)
+
+    manifest = finished / "job.json"
+    saved = json.loads(manifest.read_text())
+    saved["job"]["environment"] |= {"jax": "0.1", "platform": "gpu"}
+    saved["job"]["a later addition"] = 1
+    for probe in saved["job"]["behaviour"].values():
+        probe["values"] = [1.004 * value for value in probe["values"]]
+    manifest.write_text(json.dumps(saved))
+    with jax.default_matmul_precision("bfloat16"):
+        assert resume().curves.accuracy[-1] > 0.8
+
+    saved["job"]["random"][0] += 1
+    saved["job"]["behaviour"]["model"]["values"][0] += 1
+    manifest.write_text(json.dumps(saved))
+    with pytest.warns(UserWarning, match="its model cannot be verified"):
+        resume()
 
 
 def test_a_damaged_newer_or_foreign_folder_is_named(finished):
@@ -105,7 +132,7 @@ def test_a_damaged_newer_or_foreign_folder_is_named(finished):
     for path in (finished / "state-62").rglob("d/*"):
         path.write_bytes(path.read_bytes()[:20])
     refused("state-62 is damaged")
-    (finished / "job.json").write_text(json.dumps({"version": 2}))
-    refused("format 2")
+    (finished / "job.json").write_text(json.dumps({"version": 3}))
+    refused("format 3")
     (finished / "job.json").unlink()
     refused("not a checkpoint folder")

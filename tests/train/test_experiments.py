@@ -1,5 +1,10 @@
 """The experiments on speed and sweeps, at their smallest."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import jax
 import numpy as np
 import pandas as pd
@@ -8,6 +13,7 @@ import pytest
 import peerjax as pj
 from experiments import Options, speed, sweep
 from experiments.speed._table import check_learning
+from peerjax.cli.main import main
 
 
 def test_speed_measures_each_installed_method(tmp_path, capsys):
@@ -45,3 +51,32 @@ def test_sweep_writes_every_run_and_refuses_other_seeds_in_its_folder(tmp_path):
     assert table.accuracy.mean() > 0.6
     with pytest.raises(ValueError, match="differs in seeds"):
         sweep.main(Options(tmp_path, seeds=3, tiny=True))
+
+
+def launch(folder, *flags, **variables):
+    command = [sys.executable, Path(__file__).parents[2] / "launch.py", *flags]
+    return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True)
+
+
+def test_the_launcher_refuses_a_flag_that_would_be_ignored(tmp_path):
+    done = launch(tmp_path, "--experiment=sweep", "--datasets=optdigits")
+    assert done.returncode == 2 and b"sweep has no use for --datasets" in done.stderr
+
+
+def test_the_launcher_passes_on_a_study_s_flags_and_prints_in_any_encoding(tmp_path):
+    config = Path(__file__).parents[2] / "experiments/configs/new_loss.py"
+    flags = [f"--config={config}", "--config.epochs=5", "--config.methods=('gce',)", "--seeds=1"]
+    flags += ["--config.settings={}", "--config.noise={'κ': None}"]
+    done = launch(tmp_path, "--experiment=study", *flags, PYTHONIOENCODING="cp1252")
+    assert done.returncode == 0 and rb"| Method | \u03ba |" in done.stdout, done.stderr
+
+
+def test_peak_memory_is_unknown_without_the_resource_module(monkeypatch):
+    monkeypatch.setitem(sys.modules, "resource", None)
+    assert np.isnan(speed._job.peak_host_bytes())
+
+
+def test_doctor_passes_on_the_cpu(capsys):
+    assert main(["doctor"]) == 0
+    output = capsys.readouterr().out
+    assert output.count("\nok ") == 2 and "steps a second" in output

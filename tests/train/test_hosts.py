@@ -7,8 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
+import jax
 import pytest
 
 from peerjax.train.runtime import hosts
@@ -102,6 +104,20 @@ def test_an_experiment_for_one_host_is_refused_before_connecting(tmp_path):
 def test_bad_settings_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         hosts.join(*arguments)
+
+
+def test_a_name_that_means_loopback_gets_a_warning():
+    with pytest.warns(UserWarning, match="node1 resolves to 127.0.1.1"):
+        hosts._warn_of_loopback("node1", "127.0.1.1")
+    with warnings.catch_warnings(action="error"):
+        hosts._warn_of_loopback("127.0.0.1", "127.0.0.1")
+        hosts._warn_of_loopback("localhost", "::1")
+
+
+def test_a_jax_without_the_private_functions_is_named(monkeypatch):
+    monkeypatch.delattr("jax._src.lib._jax.make_gloo_tcp_collectives")
+    with pytest.raises(ValueError, match=f"jax {jax.__version__} no longer has"):
+        hosts._bind_cpu_collectives("127.0.0.1")
 
 
 def test_a_port_in_use_is_named():

@@ -132,7 +132,7 @@ def test_progress_is_shown_on_request(grid, capsys):
     ],
 )
 def test_bad_input_is_refused_before_compiling(changes, options, message, monkeypatch):
-    monkeypatch.setattr("peerjax.train._rounds.train", None)
+    monkeypatch.setattr("peerjax.train.rounds.train", None)
     with pytest.raises((ValueError, TypeError), match=message):
         sweep(DATA._replace(**changes), CONFIG, **options)
 
@@ -166,7 +166,7 @@ def test_many_test_rows_are_scored_in_blocks():
 
 
 def test_large_results_go_to_a_file_and_stay_the_same(grid, monkeypatch):
-    monkeypatch.setattr("peerjax.train._rounds._SPILL_BYTES", 2000)
+    monkeypatch.setattr("peerjax.train.rounds._SPILL_BYTES", 2000)
     monkeypatch.setattr(placement, "layout", lambda *sizes: (1, 2))
     result = sweep(DATA, CONFIG, **GRID).result
     assert isinstance(result.noisy_labels.base.base, np.memmap)

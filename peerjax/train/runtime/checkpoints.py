@@ -1,11 +1,13 @@
 """A folder of orbax checkpoints that belongs to one job. Only process 0 touches it.
 
-job.json          the format's version, and what identifies the job
+job.json          the format's version, and the job's description
 state-N-N-N/      training in progress; each replaces the one before
 runs-FIRST-END/   finished runs of a sweep
+
+An entry holds each array under its name, such as `state.variables.params.Dense_0.kernel`. In
+format 1 the arrays were numbered, and job.json held a hash of the compiled step.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -18,27 +20,28 @@ import jax
 import numpy as np
 
 from peerjax.files import write_json
-from peerjax.train import _run
-from peerjax.train._types import Config, Settings
-from peerjax.train.runtime import hosts, placement
+from peerjax.train.runtime import hosts
+from peerjax.train.runtime.identity import Description, check, digest
 
 Folder = str | os.PathLike[str]
 
-_VERSION = 1
+_VERSION = 2
 _ENTRY = re.compile(r"(state|runs)((?:-\d+)+)")
-_HASHED_BYTES = 2**24
+# What format 1 recorded, apart from the job's fields.
+_NO_LONGER_COMPARED = ("model, loss or optimizer", "JAX version", "use of a checkpoint")
 
 
 class Store:
     """Saves and restores trees of NumPy arrays. Every process must make the same calls."""
 
-    def __init__(self, folder: Folder, job: dict[str, Any], seconds: float) -> None:
+    def __init__(self, folder: Folder, job: Description, seconds: float) -> None:
         if not seconds >= 0:
             raise ValueError(f"checkpoint_seconds must be 0 or more, found {seconds!r}.")
         if "://" in os.fspath(folder):
             raise ValueError(f"checkpoint must be a local or mounted folder, found {folder!r}.")
-        self._folder, self._seconds = Path(folder).expanduser().absolute(), seconds
-        self._names: list[str] = hosts.on_first(lambda: self._claim(job))
+        self._folder, self._seconds, self._job = Path(folder).expanduser().absolute(), seconds, job
+        self._outdated = False
+        self._names: list[str] = hosts.on_first(self._claim)
         self._saved_at = time.monotonic()
 
     def found(self, kind: str) -> list[tuple[int, ...]]:
@@ -51,124 +54,101 @@ class Store:
 
     def save(self, kind: str, numbers: tuple[int, ...], tree: Any) -> None:
         """Writes an entry atomically, then drops the states that it makes obsolete."""
-        hosts.on_first(lambda: self._write(self._path(kind, numbers), jax.tree.leaves(tree)))
+        hosts.on_first(lambda: self._write(self._path(kind, numbers), _named(tree)))
         self._saved_at = time.monotonic()
 
     def load(self, kind: str, numbers: tuple[int, ...], like: Any) -> Any:
         """Reads an entry with the structure, shapes and types of `like`."""
         tree = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), like)
-        hosts.on_first(lambda: _read_into(self._path(kind, numbers), jax.tree.leaves(tree)))
+        hosts.on_first(lambda: _read_into(self._path(kind, numbers), _named(tree)))
         return hosts.from_first(tree)
 
     def _path(self, kind: str, numbers: tuple[int, ...]) -> Path:
         return self._folder / "-".join(map(str, (kind, *numbers)))
 
-    def _claim(self, job: dict[str, Any]) -> list[str]:
+    def _claim(self) -> list[str]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        manifest = self._folder / "job.json"
         names = [path.name for path in self._folder.iterdir() if not path.name.startswith(".")]
         if not names:
-            write_json(manifest, {"version": _VERSION, "job": job})
+            self._describe()
             return []
+        version, saved = self._read_description()
+        self._outdated = version < _VERSION
+        job = {**self._job, "fields": self._job["fields"] | self._job["format 1"]}
+        check(saved, job if version == 1 else self._job, str(self._folder))
+        return names
+
+    def _describe(self) -> None:
+        job = {name: part for name, part in self._job.items() if name != "format 1"}
+        write_json(self._folder / "job.json", {"version": _VERSION, "job": job})
+
+    def _read_description(self) -> tuple[int, Description]:
         try:
-            content = json.loads(manifest.read_text(encoding="utf-8"))
+            content = json.loads((self._folder / "job.json").read_text(encoding="utf-8"))
             version = content["version"]
-            saved = dict(content["job"]) if version == _VERSION else {}
+            if version == 1:
+                absent, job = digest(None), dict(content["job"])
+                kept = [n for n in job if n not in _NO_LONGER_COMPARED and job[n] != absent]
+                return version, {"fields": {name: job[name] for name in kept}}
+            if version == _VERSION:
+                parts = ("fields", "behaviour", "environment", "random")
+                return version, {name: content["job"][name] for name in parts}
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise ValueError(
                 f"{self._folder} is not empty and has no readable job.json, so it is not a "
                 f"checkpoint folder; choose a new or empty one."
             ) from error
-        if version != _VERSION:
-            raise ValueError(
-                f"{self._folder} has checkpoint format {version}, and this peerjax reads "
-                f"{_VERSION}; upgrade peerjax."
-            )
-        if changed := [name for name in job if saved.get(name) != job[name]]:
-            raise ValueError(
-                f"{self._folder} belongs to a job that differs in {', '.join(changed)}; repeat "
-                f"that job to resume it, or choose another folder."
-            )
-        return names
+        raise ValueError(
+            f"{self._folder} has checkpoint format {version}, and this peerjax reads up to "
+            f"{_VERSION}; upgrade peerjax."
+        )
 
-    def _write(self, path: Path, leaves: list[np.ndarray]) -> None:
-        arrays = {str(place): np.asarray(leaf) for place, leaf in enumerate(leaves) if leaf.size}
-        arrays["digest"] = np.frombuffer(digest(leaves).encode(), np.uint8)
+    def _write(self, path: Path, leaves: dict[str, np.ndarray]) -> None:
+        if self._outdated:
+            self._describe()
+            self._outdated = False
+        arrays = {name: np.asarray(leaf) for name, leaf in leaves.items() if leaf.size}
+        arrays["checksum"] = np.frombuffer(digest(arrays).encode(), np.uint8)
         with _checkpointer() as checkpointer:
             checkpointer.save(path, arrays, force=True)
+        # orbax's own rotation knows one series of steps, and a finished round outdates a state.
         for other in self._folder.iterdir():
             if other != path and (other.name.startswith("state-") or "-tmp" in other.name):
                 shutil.rmtree(other, ignore_errors=True)
 
 
-def open_store(
-    folder: Folder | None,
-    seconds: float,
-    *,
-    function: str,
-    keys: np.ndarray,
-    data: Any,
-    rows: _run.Rows,
-    settings: Settings,
-    config: Config,
-) -> Store | None:
-    """Checks that all processes and the folder, if any, have the same job."""
-    if folder is None and jax.process_count() == 1:
-        return None
-    one_run = jax.tree.map(lambda leaf: leaf[0], settings) if keys.ndim == 2 else settings
-    job = {
-        "function": function,
-        "steps": int(config.steps),
-        "batch_size": int(config.batch_size),
-        "records": int(config.records),
-        "seeds": digest(keys),
-        **{name: digest(value) for name, value in settings._asdict().items()},
-        "data": digest(data),
-        "model, loss or optimizer": _program_digest(rows, one_run, config),
-        "JAX version": jax.__version__,
-        "use of a checkpoint": folder is not None,
-    }
-    hosts.check_same(job)
-    return None if folder is None else Store(folder, job, seconds)
+def _named(tree: Any) -> dict[str, np.ndarray]:
+    """The leaves in order. A slash, as in a user's metric "test/f1", would start a folder."""
+    names: dict[str, np.ndarray] = {}
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        name = jax.tree_util.keystr(path, simple=True, separator=".").replace("/", "%2F")
+        names[f"{name}.{len(names)}" if name in names else name] = leaf
+    return names
 
 
-def digest(tree: Any) -> str:
-    """A hash of arrays that reads them in blocks, so a memory map is never loaded whole."""
-    state = hashlib.sha256()
-    for leaf in jax.tree.leaves(tree, is_leaf=lambda node: node is None):
-        array = np.atleast_1d([] if leaf is None else leaf)
-        state.update(f"{array.dtype} {array.shape}".encode())
-        block = max(1, _HASHED_BYTES // max(1, array[:1].nbytes))
-        for first in range(0, len(array), block):
-            state.update(array[first : first + block].tobytes())
-    return state.hexdigest()
-
-
-def _program_digest(rows: _run.Rows, settings: Settings, config: Config) -> str:
-    """Identifies the model, loss, optimiser and schedule by the code that they trace to."""
-
-    def first_step(key: jax.Array, index: jax.Array, rows: _run.Rows, settings: Settings) -> Any:
-        state = _run.start(key, rows, settings, config)
-        batch = _run.draw_batch(state, index, rows, settings, config.batch_size)
-        return _run.step(state, index, batch, settings, config)
-
-    arguments = placement.shapes((jax.random.key(0), np.int32(0), rows, settings))
-    return hashlib.sha256(jax.jit(first_step).lower(*arguments).as_text().encode()).hexdigest()
-
-
-def _read_into(path: Path, leaves: list[np.ndarray]) -> None:
-    advice = f"The checkpoint {path} is damaged; delete it to carry on without it."
+def _read_into(path: Path, leaves: dict[str, np.ndarray]) -> None:
+    damaged = f"The checkpoint {path} is damaged; delete it to carry on without it."
     try:
         with _checkpointer() as checkpointer:
-            arrays = checkpointer.restore(path)
-        for place, leaf in enumerate(leaves):
-            if leaf.size:
-                leaf[...] = arrays[str(place)]
-        expected = arrays["digest"].tobytes().decode()
+            arrays = dict(checkpointer.restore(path))
+        numbered = "digest" in arrays
+        expected = arrays.pop("digest" if numbered else "checksum").tobytes().decode()
     except Exception as error:  # orbax and its storage layer raise many types, and this one itself
-        raise ValueError(advice) from error
-    if digest(leaves) != expected:
-        raise ValueError(advice)
+        raise ValueError(damaged) from error
+    if numbered:
+        leaves = {str(place): leaf for place, leaf in enumerate(leaves.values())}
+    elif digest(arrays) != expected:
+        raise ValueError(damaged)
+    for name, leaf in leaves.items():
+        if leaf.size and (name not in arrays or np.shape(arrays[name]) != leaf.shape):
+            raise ValueError(
+                f"{path.parent} belongs to a job that differs in model or optimizer: it has no "
+                f"array {name} of shape {leaf.shape}. Repeat that job, or choose another folder."
+            )
+        if leaf.size:
+            leaf[...] = arrays[name]
+    if numbered and digest([arrays.get(name, leaf) for name, leaf in leaves.items()]) != expected:
+        raise ValueError(f"{damaged} Or it belongs to a job with another model or optimizer.")
 
 
 def _checkpointer() -> Any:

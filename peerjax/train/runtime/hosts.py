@@ -1,8 +1,11 @@
 """What the processes of a job on several hosts say to each other. Alone, each call is trivial."""
 
+import functools
+import ipaddress
 import json
 import socket
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,6 +16,7 @@ from peerjax.train.runtime import lifeline
 
 # A host that stays silent this long is taken for lost, and JAX ends the other processes.
 _HEARTBEAT_SECONDS = 30
+_MESSAGE_BYTES = 256
 
 
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
@@ -30,6 +34,7 @@ def join(coordinator: str | None, num_processes: int | None, process_id: int | N
     try:
         found = socket.getaddrinfo(host.strip("[]"), int(port), type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        _warn_of_loopback(host, str(address[0]))
         if process_id == 0:
             socket.create_server(address, family=family).close()
         own_address = _own_address(family, address)
@@ -97,14 +102,25 @@ def on_first(action: Callable[[], Any]) -> Any:
     return outcome["result"]
 
 
-def check_same(job: Mapping[str, Any]) -> None:
-    """Raises in every process unless all describe the same job."""
-    first = on_first(lambda: job)
-    differs = gather(np.array([[job[name] != first.get(name) for name in job]])).any(axis=0)
-    if names := [name for name, flag in zip(job, differs, strict=True) if flag]:
-        raise ValueError(
-            f"The processes differ in {', '.join(names)}; every process must make the same call "
-            f"on the same data, and they then share the work."
+def check_same(differences: list[str]) -> None:
+    """Raises in every process if any has found `differences` between its job and process 0's."""
+    text = ", ".join(differences).encode()[:_MESSAGE_BYTES].ljust(_MESSAGE_BYTES)
+    for row in gather(np.frombuffer(text, np.uint8)[None]):
+        if names := row.tobytes().decode().strip():
+            raise ValueError(
+                f"The processes differ in {names}; every process must make the same call on the "
+                f"same data, and they then share the work."
+            )
+
+
+def _warn_of_loopback(host: str, address: str) -> None:
+    """Debian and Ubuntu resolve a machine's own name to 127.0.1.1, which no other can reach."""
+    asked_for = host.strip("[]") in (address, "localhost")
+    if ipaddress.ip_address(address).is_loopback and not asked_for:
+        warnings.warn(
+            f"The coordinator {host} resolves to {address} here, which only this machine can "
+            f"reach. For a job on several hosts, give the network address of process 0's host.",
+            stacklevel=4,
         )
 
 
@@ -120,11 +136,18 @@ def _bind_cpu_collectives(address: str) -> None:
 
     JAX would bind them to whatever the host's name resolves to, and has no public option for it.
     """
-    from jax._src import distributed, xla_bridge
-    from jax._src.lib import _jax
+    if jax.config.values["jax_cpu_collectives_implementation"] != "gloo":
+        return
+    try:
+        from jax._src import distributed, xla_bridge
+        from jax._src.lib import _jax
 
-    if jax.config.values["jax_cpu_collectives_implementation"] == "gloo":
         collectives = _jax.make_gloo_tcp_collectives(distributed.global_state.client, address)
-        xla_bridge.register_backend_factory(
-            "cpu", lambda: xla_bridge.make_cpu_client(collectives), priority=0, fail_quietly=False
-        )
+        make_client = functools.partial(xla_bridge.make_cpu_client, collectives)
+        xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+    except (ImportError, AttributeError, TypeError) as error:
+        raise ValueError(
+            f"jax {jax.__version__} no longer has the private functions by which peerjax chooses "
+            f"the network for CPU collectives ({error}). Upgrade peerjax, install an older jax, or "
+            f"call jax.distributed.initialize yourself and give configure no coordinator."
+        ) from error

@@ -120,6 +120,11 @@ def split_batch(batch_size: int) -> tuple[int, slice]:
     return devices, slice(jax.process_index() * rows, (jax.process_index() + 1) * rows)
 
 
+def compiler_options(devices: int) -> dict[str, Any] | None:
+    """XLA's options for a program that gives each of `devices` devices runs of its own."""
+    return _known_cpu_options() if on_cpu() and devices >= core_count() else None
+
+
 def over_runs(
     function: Callable[..., Any],
     in_axes: tuple[int | None, ...],
@@ -130,8 +135,7 @@ def over_runs(
     mapped = jax.pmap(
         jax.vmap(function, in_axes), AXIS, in_axes=in_axes, devices=jax.local_devices()[:devices]
     )
-    options = _known_cpu_options() if on_cpu() and devices >= core_count() else None
-    return jax.jit(mapped, donate_argnums=donate, compiler_options=options)
+    return jax.jit(mapped, donate_argnums=donate, compiler_options=compiler_options(devices))
 
 
 def over_batch(

@@ -2,53 +2,47 @@
 
 import functools
 import math
+import operator
 import tempfile
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
 
-from peerjax.train import _calls, _run
-from peerjax.train._types import Config, Curves, Data, Result, Settings
+from peerjax import methods
+from peerjax.train import _measure, _models, _objective, _run, description
+from peerjax.train._batches import Rows, arrange
+from peerjax.train._measure import Record
+from peerjax.train._types import Config, Result, Settings
+from peerjax.train.jobs import Job
 from peerjax.train.runtime import checkpoints, hosts, lifeline, placement
 from peerjax.train.runtime.progress import progress_bar
 
 # An array of results that would be larger than this is kept in a temporary file.
 _SPILL_BYTES = 2**28
+_KEYS = "threefry2x32"
 
 
 @lifeline.watching()
 def train(
-    keys: jax.Array,
-    data: Data,
-    settings: Settings,
-    config: Config,
-    progress: bool | None,
-    checkpoint: checkpoints.Folder | None,
-    checkpoint_seconds: float,
+    job: Job,
+    progress: bool | None = None,
+    checkpoint: checkpoints.Folder | None = None,
+    checkpoint_seconds: float = 60.0,
 ) -> Result:
     """Trains the runs in rounds of one shape, repeating the last run to fill the last round."""
+    keys, data, settings, config = job
     runs, spans, processes = len(keys), _run.record_spans(config), jax.process_count()
-    key_data, rows = np.asarray(jax.random.key_data(keys)), _run.arrange(data)
-    store = checkpoints.open_store(
-        checkpoint,
-        checkpoint_seconds,
-        function="sweep",
-        keys=key_data,
-        data=data,
-        rows=rows,
-        settings=settings,
-        config=config,
-    )
+    key_data, rows = np.asarray(jax.random.key_data(keys)), arrange(data)
+    store = description.open_store(job, checkpoint, checkpoint_seconds)
     layout = placement.layout(math.ceil(runs / processes), *_bytes_per_run(rows, settings, config))
     devices, width = hosts.from_first(np.array(layout, np.int32)).tolist()
     size = processes * devices * width
     start, segment = _compiled(_run.any_length(config), devices)
     results = _Results(runs)
     saver = _Saver(store, results, size, rows, settings, config) if store else None
-    rows = placement.replicate(rows, devices)
+    on_host, rows = rows, placement.replicate(rows, devices)
 
     total = math.ceil((runs - results.count) / size) * len(spans)
     with progress_bar(f"Training {runs} runs", total, progress) as bar:
@@ -60,7 +54,7 @@ def train(
                 jax.tree.map(take, (key_data, settings)), devices
             )
             state = start(chunk_keys, rows, chunk_settings)
-            points: list[Curves] = []
+            points: list[Record] = []
             if saver:
                 state, points = saver.resume(state, chunk.shape)
                 bar.update(len(points))
@@ -72,11 +66,42 @@ def train(
                 bar.update()
                 if saver and len(points) < len(spans):
                     saver.within_round(state, points)
-            done = Result(state.variables, _curves(points), state.diverged, state.noisy_labels)
-            results.add(_from_all(done))
+            results.add(_from_all(_run.finish(state, _curves(points))))
             if saver:
                 saver.after_round()
-    return results.between(0, runs)
+    result = results.between(0, runs)
+    if config.check_collapse:
+        result = result._replace(collapsed=_collapsed(result, on_host, config))
+    return result
+
+
+def _collapsed(result: Result, rows: Rows, config: Config) -> np.ndarray:
+    classes = _models.classes_of(config.model, rows.features)
+    held = _measure.probe_rows(rows, classes)
+    probe = np.asarray(rows.features)[held], np.asarray(rows.labels)[held]
+    runs = result.variables, result.curves.loss
+    at_once = max(1, _SPILL_BYTES // sum(leaf[0].nbytes for leaf in jax.tree.leaves(runs)))
+    parts = [
+        jax.tree.map(operator.itemgetter(slice(first, first + at_once)), runs)
+        for first in range(0, len(result.diverged), at_once)
+    ]
+    return np.concatenate([_each_collapsed(config.model, classes, *probe, one) for one in parts])
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _each_collapsed(
+    model: Any, classes: int, features: jax.Array, labels: jax.Array, runs: Any
+) -> jax.Array:
+    def judge(run: Any) -> jax.Array:
+        over = _measure.scorer(model, run[0], features)
+        return _measure.collapsed(over, np.arange(len(labels)), labels, classes, run[1])
+
+    return jax.lax.map(judge, runs)
+
+
+class _InProgress(NamedTuple):
+    state: _run.State
+    records: Record
 
 
 class _Results:
@@ -125,13 +150,13 @@ class _Saver:
         store: checkpoints.Store,
         results: _Results,
         size: int,
-        rows: _run.Rows,
+        rows: Rows,
         settings: Settings,
         config: Config,
     ) -> None:
-        def one_record(rows: _run.Rows, settings: Settings) -> tuple[_run.State, Curves]:
-            state = _run.start(jax.random.key(0), rows, settings, config)
-            state, point = _run.segment(state, jax.numpy.arange(2), rows, settings, config)
+        def one_record(rows: Rows, settings: Settings) -> tuple[_run.State, Record]:
+            state = _run.start(jax.random.key(0, impl=_KEYS), rows, settings, config)
+            state, point = _run.segment(state, jax.numpy.arange(3), rows, settings, config)
             return placement.bare(state), point
 
         self._store, self._results, self._size = store, results, size
@@ -139,12 +164,11 @@ class _Saver:
         self._one_record = jax.eval_shape(one_record, *placement.shapes((rows, one_run)))
         for first, end in store.found("runs"):
             if first == results.count:
-                state, curves = self._like(end - first, len(_run.record_spans(config)))
-                like = Result(state.variables, curves, state.diverged, state.noisy_labels)
+                like = _run.finish(*self._like(end - first, len(_run.record_spans(config))))
                 results.add(store.load("runs", (first, end), like))
         self._saved = results.count
 
-    def resume(self, state: _run.State, shape: tuple[int, ...]) -> tuple[_run.State, list[Curves]]:
+    def resume(self, state: _run.State, shape: tuple[int, ...]) -> tuple[_run.State, list[Record]]:
         """The round's saved state and points, if they were saved for a round of this size."""
         this_round = (self._results.count, self._size)
         found = [numbers for numbers in self._store.found("state") if numbers[:2] == this_round]
@@ -155,14 +179,17 @@ class _Saver:
             lambda leaf: leaf.reshape(-1, *shape, *leaf.shape[1:])[jax.process_index()],
             self._store.load("state", found[-1], self._like(self._size, records)),
         )
-        points = [Curves(*(curve[..., record] for curve in curves)) for record in range(records)]
+        points = [
+            jax.tree.map(operator.methodcaller("take", one, axis=2), curves)
+            for one in range(records)
+        ]
         return placement.scatter(placement.with_keys(saved, state), shape[0]), points
 
-    def within_round(self, state: _run.State, points: list[Curves]) -> None:
+    def within_round(self, state: _run.State, points: list[Record]) -> None:
         if self._store.due():
             self._save_finished()
             numbers = (self._results.count, self._size, len(points))
-            self._store.save("state", numbers, _from_all((state, _curves(points))))
+            self._store.save("state", numbers, _from_all(_InProgress(state, _curves(points))))
 
     def after_round(self) -> None:
         if self._results.count == self._results.runs or self._store.due():
@@ -174,12 +201,14 @@ class _Saver:
             numbers = (first, self._saved)
             self._store.save("runs", numbers, self._results.between(*numbers))
 
-    def _like(self, runs: int, records: int) -> tuple[_run.State, Curves]:
+    def _like(self, runs: int, records: int) -> _InProgress:
         state, point = self._one_record
-        return placement.shapes(state, (runs,)), placement.shapes(point, (runs, records))
+        return _InProgress(
+            placement.shapes(state, (runs,)), placement.shapes(point, (runs, records))
+        )
 
 
-def _curves(points: list[Curves]) -> Curves:
+def _curves(points: list[Record]) -> Record:
     return jax.tree.map(lambda *leaves: np.stack(leaves, axis=2), *points)
 
 
@@ -192,8 +221,8 @@ def _from_all(tree: Any) -> Any:
 
 @functools.lru_cache(maxsize=32)
 def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    def start(key_data: jax.Array, rows: _run.Rows, settings: Settings) -> _run.State:
-        return _run.start(jax.random.wrap_key_data(key_data), rows, settings, config)
+    def start(key_data: jax.Array, rows: Rows, settings: Settings) -> _run.State:
+        return _run.start(jax.random.wrap_key_data(key_data, impl=_KEYS), rows, settings, config)
 
     segment = functools.partial(_run.segment, config=config)
     return (
@@ -202,33 +231,41 @@ def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callabl
     )
 
 
-def _bytes_per_run(rows: _run.Rows, settings: Settings, config: Config) -> tuple[int, int]:
+def _bytes_per_run(rows: Rows, settings: Settings, config: Config) -> tuple[int, int]:
     """Roughly what one step touches, and the most that a run holds at any time."""
     features = jax.ShapeDtypeStruct(
         (config.batch_size, *rows.features.shape[1:]), rows.features.dtype
     )
     variables, activations = _step_bytes(config.model, placement.shapes(features))
-    tested = 0 if rows.test_rows is None else rows.test_rows.shape[1]
-    testing = activations * min(tested, _run.TEST_BLOCK) // config.batch_size + 8 * tested
+    held = [part.shape[1] for part in (rows.test_rows, rows.validation_rows) if part is not None]
+    tested = len(rows.labels) if config.history else max(held, default=0)
+    testing = activations * min(tested, _measure.TEST_BLOCK) // config.batch_size + 8 * tested
+    classes = _models.classes_of(config.model, rows.features)
+    testing += 4 * tested * (classes * bool(config.metrics) + config.records * len(config.history))
     # Flipping the labels takes several temporary arrays of their size.
     flipping = 0 if settings.noise is None else 6 * rows.labels.nbytes
-    step = 3 * variables + activations
-    return step, step + testing + flipping
+    remembered = 0 if rows.validation_rows is None else variables
+    if isinstance(method := config.objective, methods.Method):
+        task = methods.Task(len(rows.labels), classes)
+        remembered += 2 * _bytes(jax.eval_shape(lambda: method.init(task)))
+    step = (3 * variables + activations) * _objective.networks(config)
+    return step, step + testing + flipping + remembered
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 @functools.lru_cache(maxsize=64)
-def _step_bytes(model: nn.Module, features: jax.ShapeDtypeStruct) -> tuple[int, ...]:
+def _step_bytes(model: Any, features: jax.ShapeDtypeStruct) -> tuple[int, ...]:
     """The size of the variables, and of what the backward pass keeps from the forward pass."""
 
     def touched(features: jax.Array) -> Any:
-        variables = _calls.init_model(model, jax.random.key(0), features)
+        variables = _models.init_model(model, jax.random.key(0), features)
         _, backward = jax.vjp(
-            lambda params: _calls.score(model, {**variables, "params": params}, features),
+            lambda params: _models.score(model, {**variables, "params": params}, features),
             variables["params"],
         )
         return variables, backward
 
-    return tuple(
-        sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(part))
-        for part in jax.eval_shape(touched, features)
-    )
+    return tuple(map(_bytes, jax.eval_shape(touched, features)))

@@ -1,5 +1,0 @@
-"""The former home of `configure`."""
-
-from peerjax.train.runtime import configure
-
-__all__ = ["configure"]

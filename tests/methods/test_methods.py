@@ -1,0 +1,113 @@
+"""Each method's `update` against a plain transcription of its formula."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from peerjax import methods, noise
+
+RNG = np.random.default_rng(0)
+N, K = 10, 4
+LOGITS, OTHER = 2 * RNG.normal(size=(2, N, K)).astype(np.float32)
+LABELS, ROWS = RNG.integers(K, size=N), RNG.permutation(30)[:N]
+P, HOT = softmax(LOGITS, axis=1), np.eye(K)[LABELS]
+CE = -np.log(P[np.arange(N), LABELS])
+TASK = methods.Task(rows=30, classes=K)
+
+
+def update(method, state, step, logits=LOGITS, **more):
+    return jax.jit(method.update)(state, logits, methods.Batch(LABELS, ROWS, step, 100, **more))
+
+
+def test_elr():
+    before = RNG.dirichlet(np.ones(K), 30).astype(np.float32)
+    loss, after, _ = update(methods.ELR(strength=2.0, momentum=0.6), before, 0)
+    targets = before.copy()
+    targets[ROWS] = 0.6 * before[ROWS] + 0.4 * P
+    np.testing.assert_allclose(after, targets, atol=1e-4)
+    assert loss == pytest.approx((CE + 2 * np.log(1 - (targets[ROWS] * P).sum(1))).mean(), abs=1e-3)
+
+
+def test_elr_treats_its_targets_as_constants():
+    method, batch = methods.ELR(), methods.Batch(LABELS, ROWS, 0, 100)
+    found = jax.jit(jax.grad(lambda z: method.update(method.init(TASK), z, batch)[0]))(LOGITS)
+    targets = 0.3 * P
+    agreement = (targets * P).sum(1, keepdims=True)
+    np.testing.assert_allclose(
+        N * found, P - HOT + 3 * P * (agreement - targets) / (1 - agreement), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(("step", "kept"), [(0, 10), (5, 8), (50, 6)])
+def test_co_teaching(step, kept):
+    other = -np.log(softmax(OTHER, axis=1)[np.arange(N), LABELS])
+    loss, _, metrics = update(methods.CoTeaching(forget_rate=0.4), (), step, (LOGITS, OTHER))
+    expected = CE[np.argsort(other)[:kept]].mean() + other[np.argsort(CE)[:kept]].mean()
+    assert loss == pytest.approx(expected, rel=1e-5) and metrics["kept"] == pytest.approx(kept / N)
+
+
+@pytest.mark.parametrize(("step", "beta", "sieve"), [(5, 0, False), (25, 1, False), (60, 2, True)])
+def test_cores(step, beta, sieve):
+    earlier, every = np.array([5.0, 0, 20, 9]), -np.log(P + 1e-8)
+    regulariser = -beta * every @ (earlier + HOT.sum(0)) / (earlier.sum() + N)
+    kept = CE + regulariser < every.mean(1) + regulariser if sieve else np.ones(N, bool)
+    loss, _, metrics = update(methods.CORES(), earlier, step)
+    assert loss == pytest.approx((CE + regulariser)[kept].mean(), abs=1e-4)
+    assert metrics["kept"] == pytest.approx(kept.mean()) and kept.all() != sieve
+
+
+def test_corrections_are_cross_entropy_until_they_have_rates():
+    rates = np.asarray(noise.pair(K, 0.3))
+    inverse = np.linalg.inv(0.9 * rates + 0.1 * np.eye(K))
+    for method, corrected in [
+        (methods.Forward(), -np.log((P @ rates)[np.arange(N), LABELS])),
+        (methods.Backward(), -(inverse[LABELS] * np.log(P)).sum(1)),
+    ]:
+        start, batch = method.init(TASK), methods.Batch(LABELS, ROWS, 1, 100)
+        with jax.disable_jit():  # The branch that estimates is then not compiled.
+            assert method.update(start, LOGITS, batch)[0] == pytest.approx(CE.mean(), rel=1e-5)
+            later = method.update(start._replace(transition=rates), LOGITS, batch)[0]
+        assert later == pytest.approx(corrected.mean(), rel=1e-4)
+
+
+def test_peer_for_two_classes():
+    scores, labels = LOGITS[:, 0], LABELS % 2
+    before = np.array([[30.0, 10], [20, 40]], np.float32)
+    batch = methods.Batch(labels, None, 90, 100)
+    start = methods.Peer().init(methods.Task(0, 2))._replace(counts=before, sure_counts=before / 2)
+    loss, after, _ = jax.jit(methods.Peer().update)(start, scores, batch)
+    p, hot = np.stack([expit(-scores), expit(scores)], 1), np.eye(2)[labels]
+    sharp = p**4 / (p**4).sum(1, keepdims=True)
+    counts = (1 - N / 200) * before + sharp.T @ hot
+    sure = (1 - N / 200) * before / 2 + (sharp * p.max(1, keepdims=True) ** 4).T @ hot + np.eye(2)
+    rates = 0.98 * sure / sure.sum(1, keepdims=True) + 0.01
+    posterior = p**2 * rates.T[labels]
+    target = 0.1 * hot + 0.9 * posterior / posterior.sum(1, keepdims=True)
+    shares = (counts.sum(0) + 1) / (counts.sum() + 2)
+    expected = -(target * np.log(p)).sum(1) + methods.Peer.alpha * np.log(p + 0.1) @ shares
+    np.testing.assert_allclose(after.counts, counts, rtol=1e-5)
+    assert loss == pytest.approx(expected.mean(), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["elr", "cores", "co_teaching", "peer"])
+def test_rows_of_weight_zero_do_not_count(name):
+    method, weights = methods.get(name), np.arange(N) < 7
+
+    def loss(logits):
+        logits = (logits, logits[:, ::-1]) if method.networks == 2 else logits
+        return float(update(method, method.init(TASK), 60, logits, weights=weights * 1.0)[0])
+
+    assert loss(np.where(weights[:, None], LOGITS, OTHER)) == pytest.approx(loss(LOGITS), rel=1e-5)
+
+
+def test_only_those_that_ask_see_the_true_rates():
+    told = [name for name in methods.NAMES if methods.sees_true_rates(name)]
+    assert told == ["forward_true", "backward_true"]
+    assert methods.settings_of(dataclasses.replace(methods.ELR(), strength=1.0))["strength"] == 1
+    with pytest.raises(ValueError, match="unknown method 'ELR'; choose from cross_entropy"):
+        methods.get("ELR")
+    with pytest.raises(TypeError, match=r"such as ELR\(\)"):
+        methods.get(methods.ELR)
