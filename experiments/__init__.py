@@ -22,9 +22,11 @@ EXPERIMENTS = [
     "speed",
     "sweep",
     "parallel",
+    "study",
+    "noisy_labels",
 ]
 # These leave all writing to process 0, so they can run on several hosts.
-MULTI_HOST = ["demo", "sweep", "parallel"]
+MULTI_HOST = ["demo", "sweep", "parallel", "study"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,3 +38,5 @@ class Options:
     datasets: tuple[str, ...] | None = None
     seeds: int | None = None
     tiny: bool = False
+    config: str | None = None
+    overrides: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """The protocol of Liu & Guo's Table 2, as a deterministic function of the cell and the seed."""
 
-import zlib
 from typing import NamedTuple
 
 import numpy as np
+
+from peerjax.study.protocol import generator, partition
 
 RATES = ((0.1, 0.3), (0.2, 0.2), (0.1, 0.4), (0.2, 0.4), (0.4, 0.4))
 PRIORS = ("equalized", "natural")
@@ -45,22 +46,18 @@ def split(dataset: str, labels: np.ndarray, prior: str, e0: float, e1: float, se
     if prior not in PRIORS:
         raise ValueError(f"prior must be one of {', '.join(PRIORS)}, found {prior!r}.")
     labels = np.asarray(labels, int)
-    rng = _generator(dataset, prior, seed)
+    rng = generator(dataset, prior, seed)
     rows = np.arange(len(labels))
     if prior == "equalized":
         classes = [rows[labels == label] for label in (0, 1)]
         size = min(map(len, classes))
         rows = np.concatenate([rng.permutation(members)[:size] for members in classes])
-    rows = rng.permutation(rows)
-    edges = np.cumsum([round(share * len(rows)) for share in (TEST_SHARE, VALIDATION_SHARE)])
-    test, validation, train = np.split(rows, edges)
+    sizes = [round(share * len(rows)) for share in (TEST_SHARE, VALIDATION_SHARE)]
+    test, validation, train = partition(rng, rows, sizes)
 
-    draws = _generator(dataset, prior, seed, float(e0), float(e1)).random(len(labels))
+    draws = generator(dataset, prior, seed, float(e0), float(e1)).random(len(labels))
     flipped = labels ^ (draws < np.where(labels == 1, e1, e0))
     noisy = np.full(len(labels), -1)
-    noisy[rows[len(test) :]] = flipped[rows[len(test) :]]
+    labelled = np.concatenate([validation, train])
+    noisy[labelled] = flipped[labelled]
     return Split(train, validation, test, noisy)
-
-
-def _generator(*parts: object) -> np.random.Generator:
-    return np.random.default_rng([zlib.crc32(str(part).encode()) for part in parts])

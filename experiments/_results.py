@@ -7,6 +7,18 @@ from typing import Any
 import pandas as pd
 
 from peerjax.files import write_text
+from peerjax.study.tables import entries, markdown
+
+__all__ = [
+    "CELL",
+    "COLUMNS",
+    "entries",
+    "markdown",
+    "paper_table2",
+    "summarize",
+    "write_csv",
+    "write_results",
+]
 
 CELL = ["dataset", "prior", "e0", "e1"]
 COLUMNS = [*CELL, "method", "seed", "accuracy"]
@@ -42,35 +54,3 @@ def summarize(results: pd.DataFrame, by: Sequence[str] = CELL) -> tuple[pd.DataF
         for values in (per_seed.mean(), per_seed.sem())
     )
     return mean, error
-
-
-def entries(
-    means: Iterable[float], errors: Iterable[float] | None = None, *, within: float | None = 0.02
-) -> list[str]:
-    """One row's figures as text, in bold where they are within the share `within` of the best.
-
-    >>> entries([0.9, 0.885, 0.88], [0.01, 0.02, float("nan")])
-    ['**0.900** ± 0.010', '**0.885** ± 0.020', '0.880']
-    """
-    values = pd.Series(list(means), dtype=float)
-    spreads = [float("nan")] * len(values) if errors is None else errors
-    texts = []
-    for value, error in zip(values, spreads, strict=True):
-        text = "–" if pd.isna(value) else f"{value:.3f}"
-        if within is not None and value >= (1 - within) * values.max():
-            text = f"**{text}**"
-        texts.append(text if pd.isna(error) else f"{text} ± {error:.3f}")
-    return texts
-
-
-def markdown(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table, ending in a newline.
-
-    >>> print(markdown(["a", "b"], [[1, "x|y"]]), end="")
-    | a | b |
-    | --- | --- |
-    | 1 | x\\|y |
-    """
-    lines = [header, ["---"] * len(header), *rows]
-    cells = ([str(cell).replace("|", "\\|") for cell in line] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells)

@@ -15,7 +15,6 @@ import pandas as pd
 from experiments import Options, _protocol
 from experiments._data import chosen_datasets, load_paper_set
 from experiments._results import COLUMNS, entries, markdown, summarize, write_csv, write_results
-from experiments._store import Row, Store
 from experiments.table2 import networks
 from experiments.table2.networks import Candidates
 from experiments.table2.plan import TINY, Plan
@@ -23,6 +22,7 @@ from experiments.table2.trials import prepare
 from peerjax.datasets import uci
 from peerjax.figures import new_figure, plot_band, save_figure
 from peerjax.files import write_json
+from peerjax.storage.results import Row, Store
 
 _PLAN = Plan(rates=((0.1, 0.3), (0.2, 0.4), (0.4, 0.4)), learning_rates=(7e-4,))
 _PRIOR = "equalized"

@@ -8,6 +8,7 @@ import csv
 import importlib.util
 import io
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -22,13 +23,15 @@ from experiments.speed._table import check_learning, markdown
 
 _COLUMNS = [
     *("method", "width", "runs", "steps_per_second", "compile_seconds", "peak_memory_mb"),
-    *("matmul_share", "accuracy", "accuracy_error", "steps", "setup"),
+    *("matmul_share", "accuracy", "accuracy_error", "steps", "setup", "elr"),
 ]
 
 
 def main(options: Options) -> None:
     from peerjax.files import write_json, write_text
 
+    if "fork" not in multiprocessing.get_all_start_methods():
+        raise OSError("speed times each method in forked processes, which Windows lacks; use WSL.")
     options.out.mkdir(parents=True, exist_ok=True)
     ours = _measure("_jax", {"tiny": options.tiny})
     rows: list[Row] = ours["rows"]
@@ -73,7 +76,10 @@ def _time_demo() -> list[float]:
     with tempfile.TemporaryDirectory() as scratch:
         for _ in range(2):
             began = time.perf_counter()
-            _python(["-m", "peerjax", "demo", f"--out={scratch}"], {"PEERJAX_CACHE_DIR": scratch})
+            _python(
+                ["-m", "peerjax", "demo", f"--out={scratch}", "--overwrite"],
+                {"PEERJAX_CACHE_DIR": scratch},
+            )
             seconds.append(time.perf_counter() - began)
     return seconds
 

@@ -32,9 +32,12 @@ def _row(job: Job) -> Row:
 
 def _train(job: Job, data: pj.train.Data) -> list[float]:
     model = pj.train.MLP((job.width, job.width))
+    method = pj.methods.ELR(_job.ELR_STRENGTH, _job.ELR_MOMENTUM) if job.elr else None
     runs = pj.train.sweep(
         data,
-        pj.train.Config(model=model, steps=job.steps, batch_size=_job.BATCH, records=1),
+        pj.train.Config(
+            model=model, method=method, steps=job.steps, batch_size=_job.BATCH, records=1
+        ),
         seeds=job.runs,
         noise=(_job.E0, _job.E1),
         learning_rate=_job.LEARNING_RATE,
@@ -43,7 +46,7 @@ def _train(job: Job, data: pj.train.Data) -> list[float]:
     return runs.result.curves.accuracy[:, -1].tolist()
 
 
-def _peak_bytes() -> int:
+def _peak_bytes() -> float:
     if jax.default_backend() == "cpu":
         return _job.peak_host_bytes()
     stats = [device.memory_stats() or {} for device in jax.local_devices()]

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import numpy as np
 INPUTS, BATCH, LEARNING_RATE = 20, 64, 1e-3
 E0, E1 = 0.2, 0.4
 ROWS, TEST_ROWS = 5000, 500
+ELR_STRENGTH, ELR_MOMENTUM = 3.0, 0.7
 
 Row = dict[str, Any]
 
@@ -25,13 +25,14 @@ class Job(NamedTuple):
     width: int
     runs: int
     steps: int
+    elr: bool = False  # ELR, in place of the sigmoid peer loss
 
 
 class Timing(NamedTuple):
     first_seconds: float
     seconds: float
     accuracy: list[float]
-    peak_bytes: int
+    peak_bytes: float
 
 
 def jobs(platform: str, tiny: bool) -> list[Job]:
@@ -40,7 +41,8 @@ def jobs(platform: str, tiny: bool) -> list[Job]:
     steps = {8: 1000, 128: 1000, 1024: 200}
     if platform != "cpu":
         steps = dict.fromkeys((8, 128, 1024, 4096), 1000)
-    return [Job(width, runs, steps[runs]) for width in (16, 64) for runs in steps]
+    plain = [Job(width, runs, steps[runs]) for width in (16, 64) for runs in steps]
+    return [*plain, Job(16, 64, 1000, elr=True)]
 
 
 def twonorm() -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +62,7 @@ class Team:
 
 
 def time_training(
-    train: Callable[[Job], list[float]], job: Job, peak_bytes: Callable[[], int], team: Team
+    train: Callable[[Job], list[float]], job: Job, peak_bytes: Callable[[], float], team: Team
 ) -> Timing:
     """Times a first call of one step, which pays for any compiling, and then the job.
 
@@ -133,11 +135,15 @@ def forked(function: Callable[[int], Any], count: int = 1) -> list[Any]:
     return [answers[pipe] for pipe in workers]
 
 
-def peak_host_bytes() -> int:
+def peak_host_bytes() -> float:
+    """NaN where the system cannot say, as on Windows."""
+    try:
+        import resource
+    except ImportError:
+        return float("nan")
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def cores() -> int:
-    """Repeats `peerjax._cores`, whose import would add JAX to PyTorch's measured memory."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

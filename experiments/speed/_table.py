@@ -11,7 +11,7 @@ _ACCURACY_MARGIN = 0.01
 
 
 def markdown(summary: dict[str, Any]) -> str:
-    cells = _cells(summary["rows"])
+    cells = _cells(row for row in summary["rows"] if not row["elr"])
     methods = list(next(iter(cells.values())))
     rivals = [name for name in _RIVALS if name in methods]
     methods = ["peerjax", *rivals]
@@ -41,6 +41,14 @@ def markdown(summary: dict[str, Any]) -> str:
         f"In the order {' / '.join(methods)}:",
         _table(costs),
     ]
+    for (width, runs), cell in _cells(row for row in summary["rows"] if row["elr"]).items():
+        rate = {name: row["steps_per_second"] for name, row in cell.items()}
+        figures = [f"{name} {value:,.0f}" for name, value in rate.items()]
+        if "torch_loop" in rate:
+            figures.append(f"a ratio of {rate['peerjax'] / rate['torch_loop']:.1f}")
+        parts.append(
+            f"{runs} seeds of ELR at width {width}, in steps a second: {'; '.join(figures)}."
+        )
     if "demo_seconds" in summary:
         first, second = summary["demo_seconds"]
         parts.append(

@@ -1,6 +1,7 @@
 """Measures PyTorch, in whichever of several set-ups a short trial finds fastest."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,10 +22,11 @@ class Setup(NamedTuple):
     processes: int
     chunk: int  # runs that a process trains together; 0 for one plain model at a time
     by_column: bool = False
+    compiled: bool = False
 
     def __str__(self) -> str:
         together = f"{self.chunk} runs" if self.chunk else "one model"
-        layout = " by column" if self.by_column else ""
+        layout = " by column" * self.by_column + ", with torch.compile" * self.compiled
         return f"{self.processes} process(es) on {self.device}; {together} at a time{layout}"
 
 
@@ -36,8 +38,9 @@ def measure(tiny: bool, platform: str) -> dict[str, Any]:
     rows = []
     for job in _job.jobs(platform, tiny):
         rows.append(_row("torch_loop", job, _loop_setups(job, device)))
-        setups = _batched_setups(job, device)
-        rows.append(_row("torch_batched", job, setups[:2] if tiny else setups))
+        if not job.elr:
+            setups = _batched_setups(job, device)
+            rows.append(_row("torch_batched", job, setups[:2] if tiny else setups, not tiny))
     return {"rows": rows, "matmul_gflops": _matmul_gflops(device, tiny)}
 
 
@@ -55,8 +58,15 @@ def _batched_setups(job: Job, device: str) -> list[Setup]:
     return [Setup(device, *shape, by_column) for shape in shapes for by_column in (False, True)]
 
 
-def _row(method: str, job: Job, setups: list[Setup]) -> Row:
+def _row(method: str, job: Job, setups: list[Setup], may_compile: bool = False) -> Row:
     trials = {setup: _trial(job, setup) if len(setups) > 1 else 0.0 for setup in setups}
+    if may_compile:
+        # Compiling is slow, so it is tried on the best eager set-up of each layout.
+        for by_column in (False, True):
+            eager = max(
+                (one for one in setups if one.by_column == by_column), key=trials.__getitem__
+            )
+            trials[eager._replace(compiled=True)] = _trial(job, eager._replace(compiled=True))
     setup = max(trials, key=lambda setup: trials[setup])
     runs = job.runs if setup.chunk else min(job.runs, max(_LOOPED_RUNS, 2 * setup.processes))
     team = _job.Team(setup.processes)
@@ -88,7 +98,12 @@ def _trial(job: Job, setup: Setup) -> float:
 
     def timed(place: int) -> float:
         data = _prepare(setup, place)
-        _train(short._replace(steps=2), setup, data)
+        try:
+            _train(short._replace(steps=2), setup, data)
+        except torch._dynamo.exc.BackendCompilerFailed as error:
+            print(f"torch.compile is left out: {str(error).splitlines()[0]}", file=sys.stderr)
+            team.barrier.wait()
+            return float("inf")
         team.barrier.wait()
         return min(_train(short, setup, data)[1] for _ in range(2))
 
@@ -101,11 +116,16 @@ def _train(job: Job, setup: Setup, data: _torch_models.Data) -> tuple[list[float
         network = _torch_models.batched(job.width, job.runs, setup.by_column, device)
     else:
         network = _torch_models.single(job.width, device)
-    return _torch_models.train(network, job.runs, job.steps, data)
+    if job.elr:
+        return _torch_models.train_elr(network, job.steps, data)
+    return _torch_models.train(network, job.runs, job.steps, data, setup.compiled)
 
 
 def _prepare(setup: Setup, place: int) -> _torch_models.Data:
     torch.manual_seed(place)
+    if setup.compiled:
+        # A forked process may not start the pool of workers that compiles by default.
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     torch.set_num_threads(max(1, _job.cores() // setup.processes))
     # XLA also flushes denormal numbers on CPU, and multiplies in TF32 on GPU.
     torch.set_flush_denormal(True)

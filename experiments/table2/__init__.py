@@ -11,13 +11,13 @@ from tqdm.auto import tqdm
 from experiments import Options, _protocol
 from experiments._data import chosen_datasets, load_paper_set
 from experiments._results import COLUMNS, write_csv, write_results
-from experiments._store import Row, Store
 from experiments.table2 import report
 from experiments.table2.methods import FAMILIES
 from experiments.table2.plan import TINY, Plan
 from experiments.table2.trials import prepare
 from peerjax.datasets import uci
 from peerjax.files import write_json, write_text
+from peerjax.storage.results import Row, Store
 
 
 def main(options: Options) -> None:

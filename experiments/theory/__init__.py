@@ -4,10 +4,10 @@ import numpy as np
 
 from experiments import Options
 from experiments._results import markdown
-from experiments._store import Store
 from experiments.theory import checks
 from peerjax.figures import new_figure, save_figure
 from peerjax.files import write_json
+from peerjax.storage.results import Store
 
 _CHECKS = {
     "lemma_3": checks.invariance,

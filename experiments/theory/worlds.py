@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import norm
 
 from peerjax import losses, theory
-from peerjax.losses._labels import BaseLoss
+from peerjax.losses import BaseLoss
 
 GRID = np.linspace(-4, 4, 127)
 

@@ -27,6 +27,8 @@ COMMANDS = {
     "example": "Write a small table with noisy labels to try `fit` on.",
     "demo": "Watch peer loss beat ordinary training on noisy labels.",
     "kappa": "Estimate how much of one table is like another.",
+    "study": "Compare training methods over noise types and seeds, from a config file.",
+    "doctor": "List the devices and versions, and check the accelerator against the CPU.",
 }
 _HELP_FLAGS = {"-h", "-help", "--help"}
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from experiments import Options, _data, _protocol, _results
-from experiments._store import Store
 from peerjax.datasets import uci
+from peerjax.storage.results import Store
 
 
 @pytest.mark.parametrize(("prior", "size"), [("natural", 40_000), ("equalized", 20_000)])

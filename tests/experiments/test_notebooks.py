@@ -1,10 +1,13 @@
 """Runs each notebook in a kernel of its own, at a small size."""
 
+import importlib.metadata
 import importlib.util
 import subprocess
+import types
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
 
@@ -14,7 +17,8 @@ SMALL = {
     "audit": ("ROWS = 200", "wrong[issues.flagged].mean() > 0.6"),
     "kappa": ("ROWS = 4000", "abs(found.kappa - 0.3) < 0.05 and abs(noise.kappa1 - 0.15) < 0.05"),
     "many_seeds": ("SEEDS, STEPS = 4, 200", "accuracy[-1, :, -1].mean() > 0.8"),
-    "own_model": ("STEPS = 40", "min(accuracy[-1], result.curves.accuracy[-1]) > 0.3"),
+    "own_model": ("STEPS = 60", "min(accuracy[-1], result.curves.accuracy[-1]) > 0.3"),
+    "study": ("SEEDS, EPOCHS, METHODS = 1, 8, []", "study.summary()['mean'].min() > 0.5"),
 }
 NAMES = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
@@ -53,7 +57,11 @@ def test_the_install_cell_takes_an_address_or_a_wheel(source, target, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(importlib.util, "find_spec", lambda name: None)
         patch.setattr(subprocess, "run", lambda command, check: commands.append(command))
+        plugin = types.SimpleNamespace(name="jax_cuda12_plugin", version="0.7.2")
+        patch.setattr(importlib.metadata, "distributions", lambda: [plugin])
         exec(code.replace('SOURCE = ""', f"SOURCE = {source!r}"), {})
         with pytest.raises(ValueError, match="Set SOURCE"):
             exec(code, {})
-    assert [command[-1] for command in commands] == [target]
+    assert [command[-3:] for command in commands] == [
+        [f"numpy=={np.__version__}", "jax[cuda12]", target]
+    ]

@@ -1,0 +1,184 @@
+"""Every training method on digits with 10 and 100 classes, real mistakes, and a small CNN."""
+
+import gzip
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from experiments import Options, _real
+from experiments._data import chosen_datasets, load_table, synthetic_table
+from experiments._results import entries, markdown, write_csv
+from peerjax import methods, noise, study
+from peerjax.datasets import uci
+from peerjax.files import write_text
+from peerjax.train import MLP, Config, Data
+
+_SEEDS, _RATE, _LEARNING_RATE = 3, 0.4, 0.003
+# Each baseline tries three values of its main setting, or of the learning rate if it has none.
+# "peer" is not tuned.
+_TUNED: dict[str, Any] = {
+    "label_smoothing.smoothing": [0.1, 0.3, 0.6],
+    "gce.exponent": [0.4, 0.7, 0.9],
+    "sce.active": [0.1, 1.0, 10.0],
+    "nce_rce.active": [1.0, 10.0, 100.0],
+    "elr.strength": [1.0, 3.0, 7.0],
+    "co_teaching.forget_rate": [0.2, 0.3, 0.4],
+    "cores.strength": [0.7, 2.0, 6.0],
+}
+# DMI needs batches that hold every class, and one method given the true rates is reference enough.
+_METHODS = [name for name in methods.NAMES if name not in ("dmi", "backward_true")]
+_RATES_TRIED = [0.001, _LEARNING_RATE, 0.01]
+_TEST_DIGITS, _TEST_PAIRS, _TRAINING_PAIRS = 1120, 1500, 9000
+_TEST_IMAGES, _TRAINING_IMAGES = 1000, 4000
+_DEBIAN_IMAGES = Path("/usr/share/datasets/fashion-mnist")
+
+Problem = tuple[Data, Config, dict[str, Any]]
+
+
+class SmallCNN(nn.Module):
+    """For images of 14×14 pixels."""
+
+    @nn.compact
+    def __call__(self, images: jax.Array) -> jax.Array:
+        maps = nn.relu(nn.Conv(16, (4, 4), strides=2, padding="VALID")(images))
+        maps = nn.relu(nn.Conv(16, (3, 3), padding="VALID")(maps))
+        return nn.Dense(10)(nn.relu(nn.Dense(64)(maps.reshape(len(maps), -1))))
+
+
+def mirror_and_shift(key: jax.Array, images: jax.Array) -> jax.Array:
+    """Mirrors half of the images, and moves the whole batch by up to a pixel each way."""
+    mirror_key, shift_key = jax.random.split(key)
+    mirrored = jax.random.bernoulli(mirror_key, shape=(len(images), 1, 1, 1))
+    padded = jnp.pad(
+        jnp.where(mirrored, images[:, :, ::-1], images), [(0, 0), (1, 1), (1, 1), (0, 0)]
+    )
+    down, right = jax.random.randint(shift_key, (2,), 0, 3)
+    return jax.lax.dynamic_slice(padded, (0, down, right, 0), images.shape)
+
+
+def main(options: Options) -> None:
+    names = chosen_datasets(options, list(_PROBLEMS), ["optdigits"] if options.tiny else None)
+    # A missing file should stop the run now, rather than when its turn comes.
+    problems = {name: _stand_in() if options.tiny else _PROBLEMS[name](options) for name in names}
+    chosen = ["cross_entropy", "peer"] if options.tiny else _METHODS
+    tune = {key: values for key, values in _TUNED.items() if key.split(".")[0] in chosen}
+    untuned = {*chosen} - {key.split(".")[0] for key in tune} - {"peer"}
+    tune |= {f"{method}.learning_rate": _RATES_TRIED for method in untuned}
+    studies = {}
+    for name, (data, config, noises) in problems.items():
+        studies[name] = study.run(
+            data,
+            config,
+            methods=chosen,
+            noise=noises,
+            seeds=options.seeds or _SEEDS,
+            settings={"learning_rate": _LEARNING_RATE},
+            tune=tune,
+            out=options.out / name,
+        )
+        studies[name].save(options.out / name)
+    runs = pd.concat({name: one.table for name, one in studies.items()}, names=["dataset", "run"])
+    write_csv(options.out / "results.csv", runs.reset_index())
+    page = "\n".join(
+        f"{title}\n\n{_overview(studies, step)}"
+        for step, title in (("last", "Last step"), ("best", "Step chosen on noisy validation rows"))
+    )
+    write_text(options.out / "summary.md", page)
+    print(f"{page}\nWrote summary.md, results.csv and a folder for each set in {options.out}")
+
+
+def _overview(studies: dict[str, study.Study], step: Any) -> str:
+    """Mean accuracy by method and cell. The best of those not given the rates is bold."""
+    summaries = pd.concat({name: one.summary(step) for name, one in studies.items()})
+    means = pd.DataFrame(
+        {
+            f"{name}, {kind}": cell["mean"].droplevel([0, 2])
+            for (name, kind), cell in summaries.groupby(level=[0, 2], sort=False)
+        }
+    )
+    means.insert(0, "Mean", means.mean(axis=1, skipna=False))
+    told = summaries["true_rates"].groupby("line").any()[means.index]
+    fair = means[~told].apply(entries, within=0)
+    cells = pd.concat([fair, means[told].map("{:.3f}".format).rename(lambda name: f"{name} †")])
+    return markdown(["Method", *cells], cells.itertuples())
+
+
+def _flips(classes: int) -> dict[str, Any]:
+    return {
+        "symmetric": noise.symmetric(classes, _RATE),
+        "pair": noise.pair(classes, _RATE),
+        "instance": noise.instance_dependent(_RATE),
+    }
+
+
+def _digits(options: Options) -> tuple[np.ndarray, np.ndarray]:
+    table = load_table("optdigits", options.data_dir)
+    return table.drop(columns="label").to_numpy(np.float32) / 16, table["label"].to_numpy()
+
+
+def _optdigits(options: Options) -> Problem:
+    return Data(*_digits(options)), Config(model=MLP((64, 64), 10), epochs=20), _flips(10)
+
+
+def _optdigits100(options: Options) -> Problem:
+    """Two digits side by side. No digit of a test pair is in a training pair."""
+    (pixels, digits), rng = _digits(options), np.random.default_rng(0)
+    test, rest = np.split(rng.permutation(len(digits)), [_TEST_DIGITS])
+    pairs = np.concatenate(
+        [rng.choice(test, (_TEST_PAIRS, 2)), rng.choice(rest, (_TRAINING_PAIRS, 2))]
+    )
+    features, labels = pixels[pairs].reshape(len(pairs), -1), digits[pairs] @ [10, 1]
+    data = Data(features, labels, test_rows=np.arange(_TEST_PAIRS))
+    return data, Config(model=MLP((96,), 100), epochs=8, records=10), _flips(100)
+
+
+def _cifar10n(options: Options) -> Problem:
+    table, features = _real.load("cifar10n", options), _real.features("cifar10n", options)
+    codes = np.unique(table[["label", "noisy_label"]].to_numpy(), return_inverse=True)[1]
+    truth, answers = codes.reshape(-1, 2).T
+    standard = ((features - features.mean()) / features.std()).to_numpy(np.float32)
+    return Data(standard, truth), Config(model=MLP((64,), 10), epochs=10), {"real": answers}
+
+
+def _fashion_mnist(options: Options) -> Problem:
+    def read(name: str, header: int, size: int) -> np.ndarray:
+        folders = [
+            folder for folder in (options.data_dir, _DEBIAN_IMAGES) if folder and folder.exists()
+        ]
+        if not (found := [path for folder in folders for path in uci.find_files(folder, name)]):
+            raise FileNotFoundError(
+                f"{name} is not under --data_dir; put Fashion-MNIST's files there, or install "
+                f"Debian's dataset-fashion-mnist."
+            )
+        with gzip.open(found[0]) as file:
+            return np.frombuffer(file.read(header + size), np.uint8, offset=header)
+
+    parts = {"t10k": _TEST_IMAGES, "train": _TRAINING_IMAGES}
+    pixels = [
+        read(f"{part}-images-idx3-ubyte.gz", 16, rows * 28**2) for part, rows in parts.items()
+    ]
+    labels = [read(f"{part}-labels-idx1-ubyte.gz", 8, rows) for part, rows in parts.items()]
+    halved = np.concatenate(pixels).reshape(-1, 14, 2, 14, 2, 1).mean((2, 4), np.float32) / 255
+    data = Data(halved, np.concatenate(labels).astype(int), test_rows=np.arange(_TEST_IMAGES))
+    config = Config(model=SmallCNN(), augment=mirror_and_shift, epochs=12, records=10)
+    return data, config, {"instance": noise.instance_dependent(_RATE)}
+
+
+def _stand_in() -> Problem:
+    table = synthetic_table(classes=3)
+    data = Data(table.filter(like="x").to_numpy(), table["label"].to_numpy())
+    return data, Config(model=MLP((8,), 3), epochs=40), {"pair": noise.pair(3, 0.2)}
+
+
+_PROBLEMS: dict[str, Callable[[Options], Problem]] = {
+    "optdigits": _optdigits,
+    "optdigits100": _optdigits100,
+    "cifar10n": _cifar10n,
+    "fashion_mnist": _fashion_mnist,
+}

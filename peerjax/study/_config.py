@@ -1,0 +1,131 @@
+"""A study from a Python file whose `get_config()` returns an `ml_collections.ConfigDict`."""
+
+import dataclasses
+import importlib.util
+import inspect
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+from ml_collections import ConfigDict, config_flags
+
+from peerjax.storage.outputs import check_writable, has_key
+from peerjax.study._results import FILES, Study
+from peerjax.study._run import run
+from peerjax.train import Config, Data
+from peerjax.train.runtime import hosts
+
+_TRAINING = [field.name for field in dataclasses.fields(Config)]
+_STUDY = ["methods", "noise", "seeds", "settings", "tune", "validation"]
+# Shorthands for a setting with one value.
+_RATES = ["learning_rate", "l2"]
+
+
+def run_config(
+    path: str | os.PathLike[str],
+    overrides: Sequence[str] = (),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Study:
+    """Runs the study that a config file describes. The file is code, and is executed.
+
+    Args:
+        path: The file. Its config holds `data`, and any fields of `train.Config`, arguments of
+            `run`, `learning_rate` and `l2`. `data` is a `Data` or a function that returns one,
+            whose arguments are filled from further entries of the config.
+        overrides: Flags such as `--config.seeds=16`.
+        out: A folder in which to keep the finished work and to write the tables.
+        overwrite: Whether to start afresh in `out`, instead of resuming.
+    """
+    entries = _load(os.fspath(path), overrides)
+    data = entries.pop("data", None)
+    if callable(data):
+        wanted = [name for name in inspect.signature(data).parameters if name in entries]
+        arguments = {name: entries[name] for name in wanted}
+    else:
+        arguments = {}
+    if unknown := entries.keys() - {*_TRAINING, *_STUDY, *_RATES, *arguments}:
+        raise ValueError(
+            f"{path} sets {min(unknown)!r}, which nothing would use. A config holds data, its "
+            f"function's arguments, and {', '.join([*_STUDY, *_RATES, *_TRAINING])}."
+        )
+    data = data(**arguments) if callable(data) else data
+    if not isinstance(data, Data):
+        raise ValueError(
+            f"{path} must set data to a peerjax.train.Data, or to a function that returns one; "
+            f"found {type(data).__name__}."
+        )
+    config = Config(**{name: entries[name] for name in _TRAINING if name in entries})
+    options = {name: entries[name] for name in _STUDY if name in entries}
+    varied = {**options.get("settings", {}), **options.get("tune", {})}
+    if both := [name for name in _RATES if name in entries and name in varied]:
+        raise ValueError(f"{path} both fixes and varies {both[0]}; leave one of them out.")
+    rates = {name: entries[name] for name in _RATES if name in entries}
+    options["settings"] = rates | options.get("settings", {})
+    if out is not None:
+        hosts.on_first(lambda: _make_ready(Path(out), overwrite))
+    study = run(data, config, **options, out=out)
+    if out is not None and hosts.is_first():
+        study.save(out)
+    return study
+
+
+def _make_ready(out: Path, overwrite: bool) -> None:
+    # The tables in a study's own folder are made anew from its stored runs.
+    manifest = out / "run.json"
+    own = has_key(manifest, "flags")
+    check_writable([out / name for name in FILES], overwrite or own)
+    if overwrite and own:
+        shutil.rmtree(out / "units", ignore_errors=True)
+        manifest.unlink()
+
+
+def _load(path: str, overrides: Sequence[str]) -> dict[str, Any]:
+    """The config's entries that are not `None`. `FILE:TEXT` calls `get_config(TEXT)`."""
+    file, arguments = Path(path), []
+    if not file.exists() and ":" in file.name:
+        name, *arguments = path.rsplit(":", 1)
+        file = Path(name)
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no config file {file}.")
+    if file.suffix != ".py":
+        raise ValueError(f"{file} must be a Python file that defines get_config().")
+    # As when a script is run, the file can import the modules that lie beside it.
+    sys.path.insert(0, str(file.absolute().parent))
+    spec: Any = importlib.util.spec_from_file_location(f"peerjax_config_{file.stem}", file)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    config = module.get_config(*arguments) if hasattr(module, "get_config") else None
+    if not isinstance(config, ConfigDict | dict):
+        raise ValueError(f"{file} must define get_config(), which returns a ConfigDict.")
+
+    values, argv = flags.FlagValues(), ["study", *overrides]
+    holder = config_flags.DEFINE_config_dict(
+        "config",
+        _changeable(config),
+        flag_values=values,
+        lock_config=False,
+        accept_new_attributes=True,
+        sys_argv=argv,
+    )
+    try:
+        values(argv)
+    except (KeyError, TypeError, config_flags.UnsupportedOperationError) as error:
+        raise flags.Error(f"cannot apply {' '.join(overrides)}: {error}") from None
+    return {name: value for name, value in holder.value.to_dict().items() if value is not None}
+
+
+def _changeable(value: Any) -> Any:
+    """A copy in the order that it was written in, whose lists are tuples, as flags need."""
+    if not isinstance(value, ConfigDict | dict):
+        return tuple(value) if isinstance(value, list) else value
+    copy = ConfigDict(type_safe=False, allow_dotted_keys=True, sort_keys=False)
+    # A ConfigDict lists its keys alphabetically, and keeps their order only here.
+    for name in getattr(value, "_fields", value):
+        copy[name] = _changeable(value[name])
+    return copy

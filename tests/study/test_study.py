@@ -1,0 +1,161 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import optax
+import pandas as pd
+import pytest
+
+import peerjax as pj
+from experiments import Options, noisy_labels
+from peerjax.cli.main import main
+from peerjax.study import _plan, protocol
+from peerjax.train import MLP, Config, Data, rounds
+from tests.train.common import DATA
+
+ROOT = Path(__file__).parents[2]
+CONFIG = Config(model=MLP(()), steps=60, records=3)
+PLAN = {
+    "noise": {"none": None, "a|b": (0.1, 0.3), "real": np.roll(DATA.labels, 1)},
+    "seeds": 2,
+    "settings": {"gce": {"exponent": [0.3, 0.9]}},
+    "tune": {"learning_rate": [0.0, 0.05]},
+    "methods": ["gce", "forward_true"],
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("study")
+
+
+@pytest.fixture(scope="module")
+def study(folder):
+    return pj.study.run(DATA, CONFIG, **PLAN, out=folder)
+
+
+def test_a_row_is_the_run_that_a_sweep_gives(study):
+    assert len(study.table) == (2 + 1) * 3 * 2 * 2 and len(study.curves) == 3 * len(study.table)
+    rows = study.table.query("exponent == 0.9 and noise == 'a|b' and learning_rate > 0")
+    alone = pj.train.sweep(
+        protocol.with_held_out_rows(DATA, [0, 1], 0.1),
+        dataclasses.replace(CONFIG, method="gce"),
+        seeds=2,
+        noise=(0.1, 0.3),
+        learning_rate=0.05,
+        loss_args={"exponent": 0.9},
+    ).result
+    np.testing.assert_allclose(rows["loss"], alone.curves.loss[:, -1], rtol=1e-4)
+    np.testing.assert_allclose(rows["accuracy"], alone.curves.accuracy[:, -1])
+    np.testing.assert_allclose(rows["best_accuracy"], alone.best.accuracy)
+    shares = study.table.groupby("noise")["wrong_share"].mean()
+    assert shares["none"] == 0 and shares["real"] == pytest.approx(
+        (PLAN["noise"]["real"] != DATA.labels).mean()
+    )
+
+
+def test_tuning_reads_only_the_noisy_validation_rows(study):
+    blind = dataclasses.replace(study, table=study.table.assign(accuracy=0.0, best_accuracy=0.0))
+    for step in ("last", "best"):
+        assert list(blind.chosen(step).index) == list(study.chosen(step).index)
+    rows = study.chosen().query("method == 'forward_true' and noise == 'none'")
+    assert rows["learning_rate"].tolist() == [0.05, 0.05]
+    cell = study.summary().loc["forward_true", "none"]
+    assert cell["mean"] == rows["accuracy"].mean()
+    assert cell["error"] == pytest.approx(abs(np.diff(rows["accuracy"])[0]) / 2)
+
+
+def test_the_tables_name_settings_and_mark_true_rates(study, tmp_path):
+    lines = study.markdown().splitlines()
+    assert lines[0] == r"| Method | none | a\|b | real |"
+    names = [line.split(" | ")[0][2:] for line in lines[2:5]]
+    assert names == ["gce, exponent=0.3", "gce, exponent=0.9", "forward_true †"]
+    assert "**" in lines[2] + lines[3] and "**" not in lines[4]
+    assert r"forward\_true $^\dagger$ &" in study.latex("best")
+    study.save(tmp_path)
+    saved = pd.read_csv(tmp_path / "table.csv", index_col="run")
+    np.testing.assert_allclose(saved["accuracy"], study.table["accuracy"])
+    assert [len(panel.lines) for panel in study.plot().axes] == [3, 3, 3]
+
+
+def test_a_diverged_seed_is_not_averaged_away(study):
+    table = study.table.copy()
+    table.loc[table["seed"] == 1, ["accuracy", "diverged"]] = np.nan, True
+    assert "– ‡" in dataclasses.replace(study, table=table).markdown()
+
+
+def test_it_resumes_and_refuses_a_changed_job(study, folder, monkeypatch):
+    monkeypatch.setattr(rounds, "train", None)
+    pd.testing.assert_frame_equal(pj.study.run(DATA, CONFIG, **PLAN, out=folder).table, study.table)
+    edited = {
+        "gce": lambda logits, labels, exponent=0.7: exponent * pj.losses.hinge(logits, labels)
+    }
+    with pytest.raises(ValueError, match=r"'gce' in .* differs in loss"):
+        pj.study.run(DATA, CONFIG, **PLAN | {"methods": edited}, out=folder)
+    assert json.loads((folder / "run.json").read_text())["flags"]["seeds"] == [0, 1]
+    assert all(path.suffix == ".json" for path in (folder / "units").iterdir())
+
+
+def test_fractions_share_a_job_and_shapes_do_not():
+    config = dataclasses.replace(CONFIG, optimizer=optax.adamw)
+    grid = {"model.hidden": [(4,), (8,)], "optimizer.weight_decay": [0, 0.1], "strength": [1, 3]}
+    units = _plan.units(config, _plan.named_methods(["elr", "gce"], config), grid)
+    assert [(unit.method, unit.config.model.hidden) for unit in units] == [
+        ("elr", (4,)), ("elr", (8,)), ("gce", (4,)), ("gce", (8,))
+    ]  # fmt: skip
+    assert list(units[0].axes) == ["optimizer_args.weight_decay", "loss_args.strength"]
+
+
+def test_each_seed_has_its_own_disjoint_split():
+    data = protocol.with_held_out_rows(Data(*DATA[:2], weights=np.arange(300) >= 50), [0, 7], 0.1)
+    held = np.concatenate([data.test_rows, data.validation_rows], axis=1)
+    assert data.test_rows.shape == (2, 50) and [len(set(one)) for one in held] == [70, 70]
+    assert held.min() >= 50 and set(held[0]) != set(held[1])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"settings": {"exponnet": [0.5]}}, "uses the setting 'exponnet'.*gce.exponent"),
+        ({"methods": ["gce", "gce"]}, "same name"),
+        ({"noise": {"odd": np.zeros(7)}}, r"noise\['odd'\] must be"),
+        ({"noise": pj.noise.instance_dependent(0.1)}, "dictionary that names each"),
+        ({"validation": 0}, "tune chooses on validation rows"),
+        ({"noise": None}, "true flip rates, and none are known"),
+    ],
+)
+def test_a_mistake_stops_the_study_before_any_training(changes, message, monkeypatch):
+    monkeypatch.setattr(rounds, "train", None)
+    with pytest.raises((TypeError, ValueError), match=message):
+        pj.study.run(DATA, CONFIG, **PLAN | changes)
+
+
+def test_the_documented_config_runs_with_flags(tmp_path, capsys):
+    path = ROOT / "experiments/configs/new_loss.py"
+    text = path.read_text(encoding="utf-8")
+    assert len(text.splitlines()) < 30 and text in (ROOT / "docs/studies.md").read_text("utf-8")
+    command = ["study", f"--config={path}", f"--out={tmp_path}", "--config.epochs=5"]
+    assert main([*command, "--config.seeds=1", "--config.settings.cap=(2.0, 9.0)"]) == 0
+    assert "| capped_loss, cap=9 |" in capsys.readouterr().out
+    table = pd.read_csv(tmp_path / "table.csv")
+    assert len(table) == (3 + 2) * 2 and table["accuracy"].min() > 0.5
+    assert main([*command, "--config.seeds=2"]) == 1 and "seeds was" in capsys.readouterr().err
+    assert main([*command, "--config.sedes=2"]) == 1 and "'sedes'" in capsys.readouterr().err
+    assert main([*command, "--config.seeds=many"]) == 2
+
+
+def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
+    assert main(["example", f"--out={tmp_path / 'table.csv'}"]) == 0
+    flags = [f"--config.path={tmp_path / 'table.csv'}", "--config.methods=('elr',)"]
+    flags += ["--config.seeds=1", "--config.steps=100"]
+    found = pj.study.run_config(ROOT / "experiments/configs/own_table.py", flags)
+    assert len(found.table) == 2 * 2 * 2 and found.summary().loc["elr", "as given"]["mean"] > 0.7
+
+
+def test_the_published_study_at_its_smallest(tmp_path):
+    noisy_labels.main(Options(tmp_path, tiny=True, seeds=1))
+    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["cross_entropy"] * 3 + [
+        "peer"
+    ]
+    assert "| Method | Mean | optdigits, pair |" in (tmp_path / "summary.md").read_text("utf-8")
