@@ -93,7 +93,8 @@ def first_fit(
         pool = Pool(sample, rng, estimators, report)
         learner = Learner(pool, known, count_patterns(features.dense), report)
         weigh = None if votes is None else functools.partial(votes.likelihood, rows)
-        learned, plain = learner.learn(weigh), learner.learn_plain()
+        learned = learner.learn(weigh)
+        plain = learner.learn_plain(learned.noise)
         clean, audited = _for_all_rows(learned, features, rows, learned.held_out, learned.for_audit)
 
     noise, evidence, voted, record = learned.noise, sample.distinct, None, None

@@ -78,11 +78,11 @@ class Learner:
         guess = self._identity
         # With very many classes no member needs the noise, and flips hardly sway the blend.
         if self._sample.classes <= MANY_CLASSES:
-            guess = self._fit_noise(self._ordinary, self._known).transition
+            guess = fit_link(*self._evidence(self._ordinary), self._known).transition
         pool.add_networks(guess, peer=peer_members)
         self._report("noise")
         first = pool.blend(guess, ClassNoise(guess).likelihood(labels))
-        fit = self._fit_noise(first, self._known)
+        fit = fit_noise(*self._evidence(first), self._sample.classes, self._known, self._patterns)
         self._report("refit")
         belief = fit.link(first.scores)
         if weigh is not None:
@@ -102,11 +102,13 @@ class Learner:
             model, fit.noise, final.weights, first.scores, held_out, refitted, likelihood
         )
 
-    def learn_plain(self) -> Learned:
-        """The members that ignore noise, calibrated to the labels as they are."""
-        return self._unrefitted(
-            self._ordinary, self._fit_noise(self._ordinary, Known(self._identity))
-        )
+    def learn_plain(self, noise: Noise) -> Learned:
+        """The members that ignore noise, calibrated to the labels as they are.
+
+        Of `noise`, it heeds only whether there is a signal.
+        """
+        link = fit_link(*self._evidence(self._ordinary), Known(self._identity)).link
+        return self._unrefitted(self._ordinary, NoiseFit(link, self._identity, noise))
 
     def _unrefitted(self, blended: Stack, fit: NoiseFit) -> Learned:
         link, certain = fit.link, ClassNoise(self._identity).likelihood(self._sample.labels)
@@ -116,10 +118,10 @@ class Learner:
         before, after = (model.doubted(one(blended.scores)) for one in (fit.link, link))
         return Learned(model, fit.noise, blended.weights, blended.scores, before, after, certain)
 
-    def _fit_noise(self, blended: Stack, known: Known) -> NoiseFit:
-        sample, rows = self._sample, self._sample.distinct
-        scores, labels = blended.scores[rows], sample.labels[rows]
-        return fit_noise(scores, labels, sample.classes, known, self._patterns)
+    def _evidence(self, blended: Stack) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and labels of the rows that count, which leaves out copies."""
+        rows = self._sample.distinct
+        return blended.scores[rows], self._sample.labels[rows]
 
     def _link(
         self, scores: np.ndarray, belief: np.ndarray, soft: np.ndarray, transition: np.ndarray
@@ -129,7 +131,7 @@ class Learner:
         scores, labels = scores[rows], self._sample.labels[rows]
         if self._sample.classes == 2:
             return transfer_curve_link(scores[:, 0], labels, belief[rows], soft[rows], transition)
-        return fit_link(scores, labels, self._known._replace(transition=transition))[0]
+        return fit_link(scores, labels, self._known._replace(transition=transition)).link
 
     def _model(
         self, blended: Stack, link: Callable[[np.ndarray], np.ndarray], noise: Noise

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,14 @@ _MOST_UNPROVEN_RATE = 0.4
 _CONTRADICTING_RATE = 0.02
 
 
+class Calibration(NamedTuple):
+    """`signal` is the answer of `has_signal` if it came at no cost, and otherwise `None`."""
+
+    link: Callable[[np.ndarray], np.ndarray]
+    transition: np.ndarray
+    signal: bool | None
+
+
 @dataclasses.dataclass(frozen=True)
 class NoiseFit:
     """`transition` is the best guess, which guides learning even if it is too weak to report."""
@@ -30,33 +39,30 @@ def fit_noise(
     scores: np.ndarray, labels: np.ndarray, classes: int, known: Known, patterns: int | None = None
 ) -> NoiseFit:
     """Takes `standard_scores`. `patterns` counts the distinct rows of features behind them."""
-    signal = bool(has_signal(scores, labels))
-    link, transition = fit_link(scores, labels, known, signal=signal)
-    if signal:
+    link, transition, signal = fit_link(scores, labels, known)
+    if has_signal(scores, labels) if signal is None else signal:
         noise = assess(link(scores), labels, transition, known, patterns)
     else:
         noise = unknown_noise(labels, classes, known)
     return NoiseFit(link, transition, noise)
 
 
-def fit_link(
-    scores: np.ndarray, labels: np.ndarray, known: Known, *, signal: bool = True
-) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+def fit_link(scores: np.ndarray, labels: np.ndarray, known: Known) -> Calibration:
     """A map from scores to the clean posterior, and the matrix of `estimate_transition`."""
-    transition, pair = known.transition, scores.shape[1] == 1
+    transition, pair, signal = known.transition, scores.shape[1] == 1, None
     if not pair or (transition is None and known.prior is not None):
         columns = np.hstack([-scores, scores]) if pair else scores
         possible = known.possible_flips(columns.shape[1])
         fit = fit_many(columns, labels, transition=transition, prior=known.prior, possible=possible)
         transition = fit.transition
         if not pair:
-            return SoftmaxLink(fit.matrix, fit.bias, float(fit.bend)), transition
+            return Calibration(SoftmaxLink(fit.matrix, fit.bias, float(fit.bend)), transition, None)
     if transition is None:
-        transition = two_class_transition(scores[:, 0], labels, known.trusted)
+        transition, signal = two_class_transition(scores[:, 0], labels, known.trusted)
         if not signal and known.trusted is None:
             flips = np.minimum(1 - np.diag(transition), _MOST_UNPROVEN_RATE)
             transition = np.where(np.eye(2), 1 - flips[:, None], flips[:, None])
-    return fit_curve_link(scores[:, 0], labels, transition, known), transition
+    return Calibration(fit_curve_link(scores[:, 0], labels, transition, known), transition, signal)
 
 
 def contradicts_trust(scores: np.ndarray, labels: np.ndarray, classes: int, trusted: int) -> bool:

@@ -5,13 +5,16 @@ nothing for a new length. Traced input takes the same code through `jax.numpy`. 
 checked only when they are concrete; traced ones that are invalid give NaN results.
 """
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy import special as jax_special
 from jax.typing import ArrayLike
+from scipy import special
 
 Array: TypeAlias = Any  # A NumPy or JAX array, following the input.
 
@@ -20,6 +23,28 @@ def namespace(*values: Any) -> ModuleType:
     """`jax.numpy` if any value is traced, and otherwise `numpy`."""
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
     return jnp if traced else np
+
+
+def special_functions(xp: ModuleType) -> ModuleType:
+    """`scipy.special`, or its twin in JAX."""
+    return special if xp is np else jax_special
+
+
+def running_max(values: Array) -> Array:
+    return np.maximum.accumulate(values) if namespace(values) is np else jax.lax.cummax(values)
+
+
+def repeat(
+    step: Callable[[Any], Any], state: Any, times: int, xp: ModuleType, settled: float = 0.0
+) -> Any:
+    """Applies `step` that many times. NumPy stops once nothing moves by `settled`."""
+    if xp is not np:
+        return jax.lax.fori_loop(0, times, lambda _, state: step(state), state)
+    for _ in range(times):
+        before, state = state, step(state)
+        if all(np.abs(new - old).max() < settled for new, old in zip(state, before, strict=True)):
+            break
+    return state
 
 
 def as_array(values: Any) -> Array:

@@ -8,9 +8,15 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jax.typing import ArrayLike
-from scipy import special
 
-from peerjax.kappa._arrays import Array, as_array, check_fraction, check_positive, namespace
+from peerjax.kappa._arrays import (
+    Array,
+    as_array,
+    check_fraction,
+    check_positive,
+    namespace,
+    special_functions,
+)
 from peerjax.kappa._bounds import allowed_errors
 from peerjax.kappa._roc import Sample, prepare
 
@@ -143,7 +149,7 @@ def _positive_mean(risk: Array, error: Array) -> Array:
     """The mean of a normal distribution around `risk`, cut off below 0, and at most 1."""
     xp = namespace(risk, error)
     z = risk / xp.maximum(error, 1e-12)
-    mass = (special if xp is np else jax.scipy.special).ndtr(z)
+    mass = special_functions(xp).ndtr(z)
     return xp.minimum(risk + error * xp.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * mass), 1)
 
 

@@ -5,14 +5,13 @@ follows it through the matrix. The link learns from every row. The matrix learns
 rows whose class is plain, since elsewhere a slightly wrong link would pass overlap off as noise.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from scipy.sparse import csr_array
 
-from peerjax.kappa._arrays import Array, namespace
+from peerjax.kappa._arrays import Array, namespace, repeat
 
 _STEPS, _FULL_STEPS = 40, 3
 # Outside `jit`, the steps end once nothing moves by this much.
@@ -93,9 +92,9 @@ def fit_many(
     few = np.random.default_rng(0).permutation(rows)[: max(_CELLS // classes, _LEAST_ROWS)]
     some_scores, some_labels = scores[few], labels[few]
     steps = _STEPS if classes <= _MOST_MIXED else _STEPS_OF_MANY
-    fit = _repeat(lambda fit: step(fit, some_scores, some_labels), fit, steps, xp)
+    fit = repeat(lambda fit: step(fit, some_scores, some_labels), fit, steps, xp, _SETTLED)
     if len(few) < rows:
-        fit = _repeat(lambda fit: step(fit, scores, labels), fit, _FULL_STEPS, xp)
+        fit = repeat(lambda fit: step(fit, scores, labels), fit, _FULL_STEPS, xp, _SETTLED)
     return fit
 
 
@@ -177,13 +176,3 @@ def tally(values: Array, labels: Array) -> Array:
     rows = len(labels)
     members = csr_array((np.ones(rows, values.dtype), labels, np.arange(rows + 1)), (rows, classes))
     return (members.T @ values).T
-
-
-def _repeat(step: Callable[[ManyFit], ManyFit], fit: ManyFit, times: int, xp: Any) -> ManyFit:
-    if xp is not np:
-        return jax.lax.fori_loop(0, times, lambda _, fit: step(fit), fit)
-    for _ in range(times):
-        before, fit = fit, step(fit)
-        if all(np.abs(new - old).max() < _SETTLED for new, old in zip(fit, before, strict=True)):
-            break
-    return fit

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from peerjax.kappa._arrays import Array, as_array, as_sample, namespace
+from peerjax.kappa._arrays import Array, as_array, as_sample, namespace, running_max
 from peerjax.kappa._counts import Cuts, all_cuts
 from peerjax.kappa._denoise import check_pair, unmix
 
@@ -69,7 +69,7 @@ def prepare(
         middle = low / 2 + high / 2
     end = xp.full(1, xp.inf, cuts.scores.dtype)
     thresholds = xp.concatenate([-end, xp.where(middle < high, middle, low), end])
-    kept = _running_max(xp.where(cuts.valid, xp.arange(len(thresholds)), 0))
+    kept = running_max(xp.where(cuts.valid, xp.arange(len(thresholds)), 0))
     return Sample(
         cuts._replace(zeros=cuts.zeros[kept], ones=cuts.ones[kept]),
         xp.where(valid, thresholds[kept], xp.nan),
@@ -87,12 +87,8 @@ def proportions(e0: ArrayLike, e1: ArrayLike, share: Array) -> tuple[Array, Arra
     return prior * rate1 / (1 - implied), (1 - prior) * rate0 / implied, prior
 
 
-def _running_max(values: Array) -> Array:
-    return np.maximum.accumulate(values) if namespace(values) is np else jax.lax.cummax(values)
-
-
 def _rising(values: Array) -> Array:
     """The curve midway between the rising envelopes of `values`, from 0 to 1."""
     xp = namespace(values)
-    middle = (_running_max(values) - _running_max(-values[::-1])[::-1]) / 2
+    middle = (running_max(values) - running_max(-values[::-1])[::-1]) / 2
     return xp.concatenate([xp.zeros(1), xp.clip(middle[1:-1], 0, 1), xp.ones(1)])

@@ -7,12 +7,10 @@ skewed either way, and with a logistic or a faster approach to 0 and 1.
 
 import functools
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtri
 from scipy import special
 
+from peerjax.kappa._arrays import Array, namespace, special_functions
 from peerjax.kappa._counts import tail_grid
 
 _CLASS_0_SHARES = tail_grid(49, 5.5)
@@ -25,37 +23,44 @@ _CLUSTER_ROWS = 8
 _SMALLEST_VARIANCE = 0.02
 
 
-def log_odds(score: jax.Array, rows: jax.Array) -> jax.Array:
+def log_odds(score: Array, rows: Array) -> Array:
     """The log-odds of class 1, `[shapes, bins]`, from each bin's median score and size."""
+    xp = namespace(score)
     share = rows / rows.sum()
-    rank = jnp.cumsum(share) - share / 2
-    position = jnp.interp(
-        ndtri(jnp.clip(rank, 1e-7, 1 - 1e-7)), _NORMAL_RANKS, jnp.arange(len(_NORMAL_RANKS)) * 1.0
+    rank = xp.cumsum(share) - share / 2
+    position = xp.interp(
+        special_functions(xp).ndtri(xp.clip(rank, 1e-7, 1 - 1e-7)),
+        _NORMAL_RANKS,
+        xp.arange(len(_NORMAL_RANKS)) * 1.0,
     )
     # Linear interpolation of every row of the table at once.
-    blend = jnp.maximum(1 - jnp.abs(position - jnp.arange(len(_NORMAL_RANKS))[:, None]), 0)
-    by_rank = jnp.matmul(_binormal_table(), blend, precision="highest")
-    centres = jnp.interp(_CLASS_0_SHARES, rank, score)
+    blend = xp.maximum(1 - xp.abs(position - xp.arange(len(_NORMAL_RANKS))[:, None]), 0)
+    by_rank = xp.matmul(_binormal_table(), blend, **({} if xp is np else {"precision": "highest"}))
+    centres = xp.interp(_CLASS_0_SHARES, rank, score)
     by_score = _SLOPES[:, None] * (score - centres[:, None, None])
 
-    odds = jnp.stack([by_rank, by_score])[..., None, :]
-    odds = jnp.where(odds > 0, odds * _SKEWS[:, None], odds / _SKEWS[:, None])
-    return jnp.stack([odds, odds + odds**3 / 12]).reshape(-1, len(rows))
+    odds = xp.stack([by_rank, by_score]).astype(score.dtype)[..., None, :]
+    skews = _SKEWS.astype(score.dtype)[:, None]
+    odds = xp.where(odds > 0, odds * skews, odds / skews)
+    return xp.stack([odds, odds + odds * odds * odds / 12]).reshape(-1, len(rows))
 
 
-def log_prior(score: jax.Array, rows: jax.Array, class_1: jax.Array) -> jax.Array:
+def log_prior(score: Array, rows: Array, class_1: Array) -> Array:
     """One value per shape, given each shape's chance of class 1 `[shapes, bins]`.
 
     It leans towards the shapes whose two classes explain the scores themselves as two normal
     clusters. That needs no labels, and on small samples it shows where a gap in the score lies.
     """
+    xp = namespace(score)
     share = rows / rows.sum()
-    members = share * jnp.stack([1 - class_1, class_1])
+    members = share * xp.stack([1 - class_1, class_1])
     mass = members.sum(axis=2, keepdims=True) + 1e-9
     squares = (score - (members * score).sum(axis=2, keepdims=True) / mass) ** 2
     variance = (members * squares).sum(axis=(0, 2))[:, None] + _SMALLEST_VARIANCE
-    density = jnp.logaddexp(*(jnp.log(mass) - (squares / variance + jnp.log(variance)) / 2))
-    return jax.nn.log_softmax(_fixed_log_prior() + _CLUSTER_ROWS * (share * density).sum(axis=1))
+    density = xp.logaddexp(*(xp.log(mass) - (squares / variance + xp.log(variance)) / 2))
+    return special_functions(xp).log_softmax(
+        _fixed_log_prior() + _CLUSTER_ROWS * (share * density).sum(axis=1)
+    )
 
 
 @functools.cache

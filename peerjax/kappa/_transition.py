@@ -4,10 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
-from scipy import special
 
 from peerjax.kappa import _fit
-from peerjax.kappa._arrays import Array, as_array, as_numbers, namespace
+from peerjax.kappa._arrays import Array, as_array, as_numbers, namespace, special_functions
 from peerjax.kappa._counts import Ranked
 from peerjax.kappa._many import fit_many
 
@@ -52,11 +51,12 @@ def estimate_transition(
     if trusted_label not in (None, *range(classes)):
         raise ValueError(f"trusted_label must be 0..{classes - 1}, found {trusted_label!r}.")
     if classes == 2:
-        transition = two_class_transition(standard[:, 0], codes, trusted_label)
+        transition, signal = two_class_transition(standard[:, 0], codes, trusted_label)
     else:
         possible = np.arange(classes) != trusted_label
         transition = fit_many(standard, codes, possible=possible).transition
-    return jnp.where(has_signal(standard, codes), transition, jnp.eye(classes))
+        signal = has_signal(standard, codes)
+    return jnp.where(signal, transition, jnp.eye(classes))
 
 
 def standard_scores(scores: Array) -> Array:
@@ -83,7 +83,7 @@ def _unbounded(chances: Array) -> Array:
     xp = namespace(chances)
     marks = xp.sort(chances[:: -(-chances.size // _RANK_MARKS)].ravel())
     ranks = sum(xp.searchsorted(marks, chances, side) for side in ("left", "right")) / 2
-    normal = (special if xp is np else jax.scipy.special).ndtri((ranks + 0.5) / (len(marks) + 1))
+    normal = special_functions(xp).ndtri((ranks + 0.5) / (len(marks) + 1))
     return normal + _OWN_SCALE * chances / (chances.std() + 1e-12)
 
 
@@ -99,13 +99,15 @@ def has_signal(scores: Array, labels: Array) -> Array:
         sources = np.stack([rows, *(rng.permutation(rows) for _ in range(_PEERS))])
         values = scores[rows, labels[sources]].ravel()
         ones = xp.arange(sources.size) < len(rows)
-    return _fit.fit(Ranked(values, ones).bins()).log_bayes_factor > _fit.SIGNAL
+    return _fit.fit_once(Ranked(values, ones).bins()).log_bayes_factor > _fit.SIGNAL
 
 
-def two_class_transition(scores: Array, labels: Array, trusted_label: int | None = None) -> Array:
-    """The matrix for a score `[N]`, whether or not it has signal."""
+def two_class_transition(
+    scores: Array, labels: Array, trusted_label: int | None = None
+) -> tuple[Array, Array]:
+    """The matrix for a score `[N]`, signal or not, and the answer of `has_signal`."""
     xp, ones = namespace(scores, labels), labels == 1
-    fit = _fit.fit(Ranked(scores, ones).bins())
+    fit = _fit.fit_once(Ranked(scores, ones).bins())
     rates, level = xp.asarray(fit.rates, float), xp.asarray(fit.level_chance, float)
     rates = xp.minimum(rates, _MOST_SHARE * xp.stack([ones.mean(), 1 - ones.mean()]))
     if trusted_label is None:
@@ -113,7 +115,9 @@ def two_class_transition(scores: Array, labels: Array, trusted_label: int | None
         noisy = xp.minimum(least / _PLAINLY_NOISY, 1) ** 2
         rates = least + (rates - least) * (level + (1 - level) * noisy)
     e0, e1 = rates * np.array([trusted_label != 1, trusted_label != 0])
-    return xp.stack([xp.stack([1 - e0, e0]), xp.stack([e1, 1 - e1])])
+    return xp.stack(
+        [xp.stack([1 - e0, e0]), xp.stack([e1, 1 - e1])]
+    ), fit.log_bayes_factor > _fit.SIGNAL
 
 
 def _as_codes(labels: ArrayLike, rows: int, classes: int) -> Array:
