@@ -94,6 +94,13 @@ def abandon() -> bool:
     return True
 
 
+def cache_folder(name: str) -> Path:
+    """Where one kind of file that is safe to delete is kept. It is not created."""
+    import platformdirs  # The command imports this module before it can catch Ctrl-C.
+
+    return Path(os.environ.get("PEERJAX_CACHE_DIR") or platformdirs.user_cache_dir("peerjax"), name)
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import platformdirs
 import pooch
+
+from peerjax.files import cache_folder
 
 BASE_URL = (
     "https://raw.githubusercontent.com/gohsyi/PeerLoss/"
@@ -132,8 +133,7 @@ def _local(source: _Source, folder: Path) -> Path:
 
 
 def _download(source: _Source) -> Path:
-    root = os.environ.get("PEERJAX_CACHE_DIR") or platformdirs.user_cache_dir("peerjax")
-    folder, url = Path(root) / "uci", BASE_URL + source.file
+    folder, url = cache_folder("uci"), BASE_URL + source.file
     remedy = f"Save that file as {folder / source.file}, or anywhere under --data_dir."
     try:
         path = pooch.retrieve(

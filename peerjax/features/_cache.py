@@ -2,22 +2,20 @@
 
 import contextlib
 import hashlib
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
-import platformdirs
+
+from peerjax.files import cache_folder
 
 
 class EmbeddingCache:
     """One SQLite file for each `model`. If it is unusable, vectors are just computed again."""
 
     def __init__(self, model: str) -> None:
-        root = os.environ.get("PEERJAX_CACHE_DIR") or platformdirs.user_cache_dir("peerjax")
-        self._path = Path(
-            root, "embeddings", f"{hashlib.sha256(model.encode()).hexdigest()}.sqlite"
+        self._path = (
+            cache_folder("embeddings") / f"{hashlib.sha256(model.encode()).hexdigest()}.sqlite"
         )
 
     def fetch(self, keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import jax
 import numpy as np
-import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from peerjax._cores import core_count
+from peerjax.files import cache_folder
 from peerjax.train.runtime import hosts
 
 AXIS = "devices"
@@ -230,8 +230,7 @@ def _sharding(devices: int, spec: PartitionSpec) -> NamedSharding:
 
 def _private_cache() -> Path | None:
     """The cache folder, unless others could write to it: JAX executes what it finds there."""
-    root = os.environ.get("PEERJAX_CACHE_DIR") or platformdirs.user_cache_dir("peerjax")
-    folder = Path(root) / "compiled"
+    folder = cache_folder("compiled")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
