@@ -22,6 +22,7 @@ from peerjax.tables import counted, listing, quote
 def fit_file(values: flags.FlagValues, path: str) -> None:
     def free_targets(with_votes: bool = False, with_sheet: bool = True) -> dict[str, Path]:
         targets = _results.targets(values, with_votes=with_votes, with_sheet=with_sheet)
+        _refuse_blank(targets.get("sheet"), values.checked)
         check_writable(list(targets.values()), values.overwrite, [path, *values.checked])
         return targets
 
@@ -43,6 +44,15 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
     targets = free_targets(with_votes, with_sheet=results.sheet is not None)
     _results.write(results, targets, values.checked)
     _results.tell(results, targets, values.checked)
+
+
+def _refuse_blank(sheet: Path | None, checked: list[str]) -> None:
+    """The next sheet would never take the place of an answered one, so this one is blank."""
+    if sheet and sheet.exists() and any(sheet.samefile(path) for path in checked):
+        raise ValueError(
+            f"{sheet} holds no answers yet. If you used {sheet.stem}.html, give --checked the file "
+            "that it saved, which is among your browser's downloads."
+        )
 
 
 def _train(training: Training, values: flags.FlagValues) -> tuple[Any, list[str]]:

@@ -78,15 +78,12 @@ def read_given(
 ) -> Given:
     """`roles` has the columns that `--id`, `--annotator` and the like name."""
     if columns[1:] or "annotator" in roles:
-        given = _votes(table, values, columns, roles)
-    else:
-        labels = _labels(table, columns[0], values)
-        blank = table.frame.index[labels.codes < 0]
-        note = f"Left out {counted(len(blank), 'row')} with no label ({places(blank.name, blank)})."
-        notes = [*labels.notes, *[note] * bool(len(blank))]
-        given = Given(labels, None, roles.get("id"), len(blank), notes)
-    _check_criterion(values.criterion, given.labels)
-    return given
+        return _votes(table, values, columns, roles)
+    labels = _labels(table, columns[0], values)
+    blank = table.frame.index[labels.codes < 0]
+    note = f"Left out {counted(len(blank), 'row')} with no label ({places(blank.name, blank)})."
+    notes = [*labels.notes, *[note] * bool(len(blank))]
+    return Given(labels, None, roles.get("id"), len(blank), notes)
 
 
 def _votes(
@@ -147,7 +144,7 @@ def _labels(table: Table, name: str, values: flags.FlagValues) -> Labels:
     raise ValueError(f"{table.source}: {problem}.")
 
 
-def _check_criterion(criterion: str, labels: Labels) -> None:
+def check_criterion(criterion: str, labels: Labels) -> None:
     if criterion in TWO_CLASS_CRITERIA and len(labels.names) != 2:
         raise ValueError(
             f"--criterion={criterion} needs 2 classes, found {len(labels.names)} "

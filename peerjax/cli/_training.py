@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-from peerjax.cli._given import label_names, read_given, trusted_label
+from peerjax.cli._given import check_criterion, label_names, read_given, trusted_label
 from peerjax.cli._reading import read
 from peerjax.cli._rows import Features, choose_features
 from peerjax.cli._sheets import read_checked
@@ -79,6 +79,7 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
             values.checked, table, features.id_column, drawn_for, rows
         )
         notes += found
+    check_criterion(values.criterion, labels)
     return Training(
         table=table,
         label_columns=label_columns,

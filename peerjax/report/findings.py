@@ -75,7 +75,7 @@ def noise(summary: Summary) -> str:
             f"At most about {most_wrong(summary)} of the {labels} seem wrong, and perhaps none: "
             "the classes overlap, and overlap cannot be told from noise."
         )
-    if not share.is_sharp:
+    if share.is_exact or not share.is_sharp:
         return f"{str(share).capitalize()} of the {labels} are wrong."
     amount = "Under 1%" if summary["wrong_share"] < 0.005 else f"About {share.point}"
     return f"{amount} of the {labels} are wrong (likely range {share.range})."
@@ -165,7 +165,8 @@ def comparison(summary: Summary) -> str:
     start = "Measured" if is_checked(summary) else "Estimated"
     own = ours if ours.is_sharp else ours.range
     other = plain.point if ours.is_sharp and plain.is_sharp else plain.range
-    return f"{start} accuracy on true labels: {own}, against {other} without noise handling."
+    without = "noise handling" + " or checks" * bool(summary["checks"])
+    return f"{start} accuracy on true labels: {own}, against {other} without {without}."
 
 
 def positive_class(summary: Summary) -> list[str]:
@@ -214,5 +215,5 @@ def paragraphs(summary: Summary) -> list[list[str]]:
 def next_step(summary: Summary, page: str, sheet: str) -> list[str]:
     """It leads up to the flags that bring the answers back."""
     aim = "To narrow the ranges" if is_checked(summary) else "To measure the figures"
-    step = f"{aim}, answer {sheet}, or open {page}. Then repeat this command with"
-    return [line for line in (precision(summary), step) if line]
+    step = f"{aim}, fill in {sheet}, or answer {page} and save it as that file."
+    return [line for line in (precision(summary), step, "Then repeat this command with") if line]

@@ -64,6 +64,10 @@ class Figure(NamedTuple):
         return self.upper - self.lower
 
     @property
+    def is_exact(self) -> bool:
+        return self.width < 1e-9
+
+    @property
     def is_sharp(self) -> bool:
         return self.width <= _WIDE
 
@@ -80,6 +84,8 @@ class Figure(NamedTuple):
         return span(self.lower, self.upper)
 
     def __str__(self) -> str:
+        if self.is_exact:
+            return self.point
         if self.is_sharp:
             return f"{self.point} ({self.range})"
         if self.is_empty:
@@ -89,7 +95,7 @@ class Figure(NamedTuple):
     def headline(self) -> tuple[str, str]:
         """What to set large, and what to set under it."""
         if self.is_sharp:
-            return self.point, f"likely {self.range}"
+            return self.point, "exactly" if self.is_exact else f"likely {self.range}"
         if self.is_empty:
             return "Unknown", f"anything from {self.range}" * math.isfinite(self.width)
         return self.range, "too uncertain for one figure"

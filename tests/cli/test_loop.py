@@ -32,6 +32,12 @@ def test_the_sheet_shows_each_row_s_content_and_no_label(base):
     assert f"--checked={base.out / 'recheck.csv'} --overwrite" in base.printed
 
 
+def test_a_blank_sheet_points_to_the_page_s_download(base):
+    flags = ["--label=y", f"--out={base.out}", f"--checked={base.out / 'recheck.csv'}"]
+    status, _, err = command("fit", base.out.parent / "data.csv", *flags, "--overwrite")
+    assert status == 1 and "no answers yet" in err and "downloads" in err
+
+
 def test_rounds_in_one_folder_lose_no_answer(data):
     out = data.parent / "run"
     first, second = out / "recheck.csv", out / "recheck-2.csv"
