@@ -79,7 +79,7 @@ def _accumulate(flag: flags.Flag) -> None:
         parse(argument)
         flag.value = [*(earlier or ()), *(flag.value or ())]
 
-    flag.parse = extend  # type: ignore[method-assign, assignment]
+    flag.parse = extend  # type: ignore[method-assign]
 
 
 def _overview() -> str:

@@ -100,8 +100,7 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
 def _read(values: flags.FlagValues, path: str) -> tuple[Table, list[str], dict[str, str]]:
     """The table, its label columns, and the column for each other role that a flag names."""
     label, *others = label_names(values, path)
-    roles = {role: values[role].value for role in ("id", "group", "annotator")}
-    roles = {role: str(name) for role, name in roles.items() if name}
+    roles = {role: name for role in ("id", "group", "annotator") if (name := getattr(values, role))}
     table = read(values, path, label=label, aside=[*others, *roles.values(), *values.ignore])
     label_columns = list(dict.fromkeys(map(table.find, [label, *others])))
     roles = {role: table.find(name) for role, name in roles.items()}

@@ -43,18 +43,18 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def check_flags(values: flags.FlagValues, path: str) -> None:
     if not values.label and Path(path).is_dir():
-        values.label = ["label"]
+        values["label"].value = ["label"]
     if not (values.label and all(values.label)):
         raise flags.Error("--label=COLUMN is required")
     if not 0 < values.level < 1:
         raise flags.Error(f"--level must lie between 0 and 1, found {values.level}")
     if values.costs and not values["criterion"].present:
-        values.criterion = "cost"
+        values["criterion"].value = "cost"
     if values.costs and values.criterion != "cost":
         raise flags.Error(f"--costs goes with --criterion=cost, not {values.criterion}")
     if values.criterion == "cost":
-        values.costs = _costs(values.costs)
-    values.checked = [str(Path(name).expanduser()) for name in values.checked if name]
+        values["costs"].value = _costs(values.costs)
+    values["checked"].value = [str(Path(name).expanduser()) for name in values.checked if name]
 
 
 def _costs(typed: list[str]) -> list[float]:

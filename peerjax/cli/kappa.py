@@ -34,7 +34,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def check_flags(values: flags.FlagValues, *paths: str) -> None:
     for name in ("delta", "false_alarm"):
-        if not 0 < (share := values[name].value) < 1:
+        if not 0 < (share := getattr(values, name)) < 1:
             raise flags.Error(f"--{name} must lie strictly between 0 and 1, found {share}")
 
 
