@@ -11,11 +11,12 @@ from absl import flags
 
 import peerjax
 from peerjax.cli._reading import announce, read
-from peerjax.cli._rows import detect_id
+from peerjax.cli._rows import detect_id, with_images
 from peerjax.cli._sheets import read_checked, sheet_rows
 from peerjax.cli._terminal import say, say_all
-from peerjax.features import column_roles, thumbnail
+from peerjax.features import column_roles
 from peerjax.files import write_text
+from peerjax.report.content import Content, columns_to_show
 from peerjax.report.recheck import render_sheet
 from peerjax.storage.outputs import check_writable, without_answers, written_together
 from peerjax.tables import Labels, Table, counted, listing, places, quote, read_labels, write_csv
@@ -33,7 +34,7 @@ _BASES = {
 
 
 def evaluate_table(values: flags.FlagValues, path: str) -> None:
-    sheets = [name for group in values.checked for name in group.split(",") if name]
+    sheets = values.checked
     targets = _targets(values)
     check_writable(targets, values.overwrite, [path, *sheets])
     table = read(values, path, label=values.label, aside=[values.id] if values.id else [])
@@ -83,14 +84,14 @@ def evaluate_table(values: flags.FlagValues, path: str) -> None:
             random_state=values.seed,
             **settings,
         )
-        sheet = sheet_rows(drawn, table, id_column, [name for name in others if name != id_column])
+        sheet, page = _sheet_and_page(drawn, table, others, id_column, labels, targets[1].name)
     targets = targets[: 1 if sheet is None else None]
     check_writable(targets, values.overwrite, [path, *sheets])
     with written_together(targets) as partials:
         write_csv(partials[0], scores)
         if sheet is not None:
             write_csv(partials[1], sheet)
-            write_text(partials[2], _page(sheet, table, others, labels, targets[1].name))
+            write_text(partials[2], page)
     say(f"Wrote {', '.join(target.name for target in targets)} to {targets[0].parent}")
 
 
@@ -175,20 +176,32 @@ def _predicted(
     return written.map({text: spelt(text) for text in texts})
 
 
-def _page(
-    sheet: pd.DataFrame, table: Table, others: pd.DataFrame, labels: Labels, name: str
-) -> str:
-    roles = [one for one in column_roles(others, None, None, True) if one.name in sheet]
-    images = {
-        column: [thumbnail(table.folder / cell) for cell in sheet[column]]
-        for column, role, _ in roles
-        if role == "image"
-    }
-    texts = [column for column, role, _ in roles if role == "text"]
-    title = Path(table.source).name
-    return render_sheet(
-        sheet, labels.names, title=title, file_name=name, texts=texts, images=images
+def _sheet_and_page(
+    drawn: pd.DataFrame,
+    table: Table,
+    others: pd.DataFrame,
+    id_column: str | None,
+    labels: Labels,
+    file_name: str,
+) -> tuple[pd.DataFrame, str]:
+    """`others` has the columns that a checker may see."""
+    found = column_roles(others.drop(columns=[id_column], errors="ignore"), None, None, True)
+    roles = pd.DataFrame(found, columns=["name", "role", "reason"]).set_index("name")
+    texts, images = (roles.index[roles["role"] == role].tolist() for role in ("text", "image"))
+    shown, paths = columns_to_show(roles), with_images(table, others.loc[drawn.index], images)[0]
+    sheet = sheet_rows(drawn, table, id_column, shown)
+    content = Content(
+        table, sheet.iloc[:, 0], shown, texts, paths[images].reindex(drawn.index).fillna("")
     )
+    page = render_sheet(
+        sheet,
+        labels.names,
+        title=Path(table.source).name,
+        file_name=file_name,
+        texts=texts,
+        images=content.pictures(drawn.index, large=True),
+    )
+    return sheet, page
 
 
 def _print(scores: pd.DataFrame, classes: int) -> None:

@@ -42,10 +42,8 @@ def sheet_rows(
         shown = name
         while _key(shown) in map(_key, (*columns, *_OWN_COLUMNS)):
             shown += " (data)"
-        columns[shown] = table.written(name).loc[sheet.index]
-    return pd.DataFrame(columns | {ORDER: sheet[ORDER], DESIGN: sheet[DESIGN]}).astype(
-        dict.fromkeys((*columns, DESIGN), object)
-    )
+        columns[shown] = table.written(name, sheet.index)
+    return pd.DataFrame(columns, dtype=object).assign(**sheet[[ORDER, DESIGN]])
 
 
 def read_checked(
@@ -61,6 +59,7 @@ def read_checked(
         if unsure:
             notes.append(f"{path}: the answers {listing(unsure)} are taken as skips.")
         notes.append(f"Read {path}: {counted(int(part[ANSWER].notna().sum()), 'answer')}.")
+        # A list of chosen rows may be long and mostly blank, and its blank rows say nothing.
         part = part[part[ANSWER].notna() | (part.get(DESIGN, "") != "")]
         part.attrs["source"] = path
         parts.append(part)
@@ -70,12 +69,8 @@ def read_checked(
     rows = [locate(part, names[str(part.index.name)], given) for part in parts]
     # Conflicts are looked for here too, where they can be named by the user's ids.
     named = pd.Index(ids) if ids.is_unique else index
-    read_checks(
-        list(map(pd.DataFrame.set_axis, parts, (named[one] for one in rows))),
-        named,
-        labels.values,
-        given,
-    )
+    renamed = [part.set_axis(named[one]) for part, one in zip(parts, rows, strict=True)]
+    read_checks(renamed, named, labels.values, given)
     checked = [part.set_axis(index[one]) for part, one in zip(parts, rows, strict=True)]
     return Answers(checked, labels, notes)
 

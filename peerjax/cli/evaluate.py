@@ -18,7 +18,7 @@ def define_flags(values: flags.FlagValues) -> None:
         "column of scores for each class.",
         values,
     )
-    flags.DEFINE_multi_string("checked", [], "Filled recheck sheets, or chosen rows.", values)
+    flags.DEFINE_list("checked", [], "Answered recheck sheets, of all rounds so far.", values)
     flags.DEFINE_bool("checked_at_random", False, "Those rows are a plain random sample.", values)
     flags.DEFINE_string("positive", None, "The class that a single score is for.", values)
     flags.DEFINE_float("threshold", None, "Score above which it is predicted.", flag_values=values)

@@ -12,7 +12,7 @@ _FLAGS = ["evaluate", "test.csv", "--label=kind", "--prediction=p_*,new", "--out
 def _table():
     columns = {"kind": CLASSES[GIVEN], "new": CLASSES[_PREDICTED], "order": FEATURES[:, 3].round(3)}
     chances = {f"p_{name}": BELIEF[:, code] for code, name in reversed(list(enumerate(CLASSES)))}
-    return pd.DataFrame(columns | chances, INDEX).assign(note="=1+1; <b>")
+    return pd.DataFrame(columns | chances, INDEX).assign(note=["=1+1; <b>", "plain"] * 450)
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def _scores(*paths):
 
 
 def test_the_loop_keeps_the_answers_and_measures_the_models(sheet, tmp_path, capsys):
-    assert list(sheet) == ["id", "checked_label", "order (data)", "note", "order", "design"]
+    assert list(sheet) == ["id", "checked_label", "note", "order (data)", "order", "design"]
     assert "Assumed:" in capsys.readouterr().out
     sheet.to_csv("run/recheck.csv", index=False)
     saved = (tmp_path / "run/recheck.csv").read_bytes()

@@ -10,7 +10,7 @@ import pandas as pd
 from peerjax.inference.checks._design import inclusion
 from peerjax.inference.checks._matching import few, find_classes, find_rows, is_same_name
 from peerjax.inference.checks._sheet import ANSWER, DESIGN, ORDER
-from peerjax.inference.checks._ticket import Ticket, commonness, decode, fingerprints
+from peerjax.inference.checks._ticket import Ticket, decode, fingerprints, ranks
 
 # With fewer sampled answers, a measured range would span most of 0 to 1.
 MIN_SAMPLE = 10
@@ -233,7 +233,7 @@ def _drawn_rows(
             rows = find_rows(names, index, source)
         except ValueError:
             raise another from None
-        if (commonness(given)[rows] != [ticket.given for _, ticket in drawn]).any():
+        if (ranks(given)[rows] != [ticket.given for _, ticket in drawn]).any():
             raise another
         return rows
     rows = np.array([ticket.row for _, ticket in drawn])

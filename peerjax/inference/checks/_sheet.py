@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from peerjax.inference.checks._design import draw
-from peerjax.inference.checks._ticket import Ticket, commonness, digest, encode, fingerprints
+from peerjax.inference.checks._ticket import Ticket, digest, encode, fingerprints, ranks
 from peerjax.kappa import Z95
 
 ORDER, ANSWER, DESIGN = "order", "checked_label", "design"
@@ -52,7 +52,7 @@ def draw_sheet(
     rows = left[found.rows]
     shared = (sheet, *fingerprints(given), rounds + 1, len(given) - len(left))
     order = np.arange(1, len(rows) + 1)
-    own = zip(order, found.points, rows, commonness(given)[rows], found.arcs, strict=True)
+    own = zip(order, found.points, rows, ranks(given)[rows], found.arcs, strict=True)
     columns = {
         ORDER: order,
         ANSWER: np.full(len(rows), None, object),

@@ -29,7 +29,7 @@ class Ticket(NamedTuple):
         order: The row's turn on the sheet, from 1.
         points: With `arc`, as in `Draw`.
         row: The row's position in the table.
-        given: The `commonness` of its label.
+        given: Its label, as one of the `ranks`.
     """
 
     sheet: int
@@ -56,9 +56,9 @@ def fingerprints(given: np.ndarray) -> tuple[int, int]:
     return digest(codes), digest(np.sort(np.bincount(codes)))
 
 
-def commonness(given: np.ndarray) -> np.ndarray:
-    """Ranks each row's label by its count, which no spelling or order of the classes changes."""
-    return np.unique(np.bincount(given)[given], return_inverse=True)[1]
+def ranks(given: np.ndarray) -> np.ndarray:
+    """The labels' codes without gaps, so that a class that no row has does not shift them."""
+    return np.unique(given, return_inverse=True)[1]
 
 
 def encode(ticket: Ticket) -> str:
