@@ -19,7 +19,7 @@ FOLDS = 5
 # Prior variances of a class's logit: overall, by given label, and along the belief.
 _OVERALL, _BY_LABEL, _BY_BELIEF = 0.2, 0.2, 0.4
 # Prior variances of the part that follows the features: nearly none, some, and much.
-_STRENGTHS = (0.5, 4.0, 20.0)
+_STRENGTHS = (0.2, 3.0, 15.0)
 # Prior means of the coefficients of the log posterior, the log belief, the given label and the log
 # of the refitted belief: before there is a refit, and after. Then their standard deviations.
 _FIRST_MEANS, _LATER_MEANS = (0.35, 0.45, 0.4), (0.25, 0.1, 0.6, 0.5)

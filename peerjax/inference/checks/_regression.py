@@ -19,7 +19,7 @@ class Regression(NamedTuple):
         offset: `[rows, K]`, the logits that the prior expects.
         terms: `[J, rows, K]`. Each has one coefficient, shared by the classes.
         basis: `[rows, R]`. Each column has a coefficient for every class.
-        targets: `[rows, K]`, with rows that sum to 1. Entries may be negative.
+        targets: `[rows, K]` or `[V, rows, K]`, with rows that sum to 1. Entries may be negative.
         weights: `[V, rows]`. Each of the `V` weightings is a separate fit.
     """
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from peerjax.inference._evidence import posterior
-from peerjax.inference.checks._mistakes import FOLDS, Mistakes, Rows, deal, fit_mistakes
+from peerjax.inference.checks._mistakes import FOLDS, Rows, deal, fit_mistakes
 from peerjax.inference.checks._posterior import log_belief
 from peerjax.inference.checks._regression import Regression
 
@@ -21,12 +21,13 @@ _PASSES = 2
 # The noise model's work grows with the cube of its rows. Further checks still fix their own rows.
 _MAX_LESSONS = 1500
 _MAX_SIMILARITIES = 100_000_000
-_MAX_LINK_CELLS = 200_000
+_MAX_LINK_CELLS = 100_000
 # The prior power of the belief from before the checks, if they show that it was of little use.
-_LEAST_POWER = 0.1
-_POWER_DEVIATION, _BIAS_DEVIATION, _FREE_DEVIATION = 0.3, 0.5, 4.0
+_LEAST_POWER = 0.2
+# Prior deviations of that power, of the logits' scale, of a class's bias, and of what is left free.
+_MIX_DEVIATION, _SCALE_DEVIATION, _BIAS_DEVIATION, _FREE_DEVIATION = 0.3, 0.3, 0.1, 4.0
 # A sampled check, with the model's guess as its control, is worth about this many plain rows.
-_WORTH = 2.0
+_WORTH = 3.5
 
 
 class Lessons(NamedTuple):
@@ -91,47 +92,52 @@ def teach(
     count, classes = rows.belief.shape
     folds = deal(groups, lessons.rows, rng)
     own_fit = folds, np.arange(count)
+    seen = folds[lessons.rows] != np.arange(FOLDS + 1)[:, None]
     most = min(_MAX_LESSONS, _MAX_SIMILARITIES // count)
     taught, truth = lessons.rows[:most], lessons.truth[:most]
     near, answers = similarity(taught), np.eye(classes)[lessons.truth]
     guesses = np.stack([posterior(rows.belief, rows.likelihood)] * (FOLDS + 1))
     beliefs: list[Any] = [None] * (FOLDS + 1)
-    passes: list[Mistakes] = []
+    trusts: list[float] = []
     for _ in range(_PASSES):
-        refitted = np.stack(beliefs)[own_fit][taught] if passes else None
+        refitted = np.stack(beliefs)[own_fit][taught] if trusts else None
         before = guesses[own_fit][taught]
         mistakes = fit_mistakes(
             rows.take(taught), refitted, before, near[taught], truth, folds[taught]
         )
-        passes.append(mistakes)
+        trusts.append(mistakes.trust[0])
         for fit, belief in enumerate(beliefs):
             guesses[fit] = mistakes.mixed(guesses[fit], mistakes.each(fit, rows, belief, near))
         soft = guesses.copy()
-        for fit in range(FOLDS + 1):
-            seen = folds[lessons.rows] != fit
-            soft[fit, lessons.rows[seen]] = answers[seen]
+        soft[:, lessons.rows] = np.where(seen[:, :, None], answers, guesses[:, lessons.rows])
         scores = smooth(np.hstack(list(soft))).reshape(-1, count, FOLDS + 1, classes)
         own_scores = scores[:, np.arange(count), folds]
-        link = _fit_link(own_scores, rows.belief, guesses[own_fit], lessons, passes[0].trust[0])
-        beliefs = [link(scores[:, :, fit], rows.belief) for fit in range(FOLDS + 1)]
-    return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], link)
+        links = _fit_links(own_scores, rows.belief, guesses[own_fit], lessons, seen, trusts[0])
+        beliefs = [link(scores[:, :, fit], rows.belief) for fit, link in enumerate(links)]
+    return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], links[FOLDS])
 
 
-def _fit_link(
-    scores: np.ndarray, belief: np.ndarray, guess: np.ndarray, lessons: Lessons, trust: float
-) -> Link:
-    """Weighs the members and the earlier belief, which the checks trust this much.
+def _fit_links(
+    scores: np.ndarray,
+    belief: np.ndarray,
+    guess: np.ndarray,
+    lessons: Lessons,
+    seen: np.ndarray,
+    trust: float,
+) -> list[Link]:
+    """Weighs the members and the earlier belief, for each fit and the lessons that it has `seen`.
 
-    The soft labels alone would favour whatever made them. So they set only the prior, and the fit
-    is to the design's unbiased estimate of the true labels.
+    The soft labels alone would favour whatever made them. So they set only the prior, with the
+    checks' `trust` in that belief, and the fit is to the design's unbiased estimate of the truth.
     """
     count, classes = guess.shape
     stride = -(-guess.size // _MAX_LINK_CELLS)
     rows = np.union1d(np.arange(0, count, stride), lessons.rows)
     share = np.where(np.isin(rows, lessons.rows), 1.0, stride)
-    targets = guess.copy()
+    targets, parts = np.stack([guess[rows]] * len(seen)), seen.mean(axis=1, keepdims=True)
     surprise = np.eye(classes)[lessons.truth] - guess[lessons.rows]
-    targets[lessons.rows] += lessons.weights[:, None] * surprise
+    stands_for = lessons.weights * seen / np.maximum(parts, 1 / FOLDS)
+    targets[:, np.searchsorted(rows, lessons.rows)] += stands_for[:, :, None] * surprise
     means = scores.mean(axis=1)
     scores, ones = scores[:, rows] - means[:, None], np.ones((len(rows), 1))
 
@@ -143,13 +149,20 @@ def _fit_link(
     each, bias = unit * slope.item() / len(scores), _FREE_DEVIATION * bias.ravel()
     power = _LEAST_POWER + (1 - _LEAST_POWER) * trust
     logs = log_belief(belief[rows])
+    refit = each * scores.sum(axis=0) + bias
+    expected = (1 - power) * refit + power * logs
     shared, shift = Regression(
-        (1 - power) * (each * scores.sum(axis=0) + bias) + power * logs,
-        np.concatenate([each * scores, _POWER_DEVIATION * logs[None]]),
+        expected,
+        np.stack([_MIX_DEVIATION * (logs - refit), _SCALE_DEVIATION * expected, *(each * scores)]),
         _BIAS_DEVIATION * ones,
-        targets[rows],
-        share[None] * min(_WORTH * lessons.sampled / count, 1),
+        targets,
+        share * parts * min(_WORTH * lessons.sampled / count, 1),
     ).fit()
-    members = each * (1 - power + shared[0, :-1])
-    bias = (1 - power) * bias + _BIAS_DEVIATION * shift.ravel() - members @ means
-    return Link(members, float(power + _POWER_DEVIATION * shared[0, -1]), bias)
+    links = []
+    for (by_mix, by_scale, *by_member), by_class in zip(shared, shift[:, 0], strict=True):
+        mix, scale = _MIX_DEVIATION * by_mix, 1 + _SCALE_DEVIATION * by_scale
+        of_refit = scale * (1 - power) - mix
+        members = each * (of_refit + np.array(by_member))
+        offset = of_refit * bias + _BIAS_DEVIATION * by_class - members @ means
+        links.append(Link(members, float(scale * power + mix), offset))
+    return links
