@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from peerjax.classifier._cautions import caution
 from peerjax.classifier._inputs import as_known, as_labels
+from peerjax.classifier._probabilities import as_probabilities
 from peerjax.inference import ClassNoise, Labels, Noise, count_patterns, fit_noise, label_issues
 from peerjax.inference.checks import Checks, Rows, Survey, draw_sheet, read_checks
 from peerjax.inference.evaluation import Prediction, as_predictions, assumed_scores, measured_scores
@@ -71,6 +72,9 @@ def evaluate(
     if checks is not None and checked_at_random:
         checks = checks.as_plain_sample()
     models = as_predictions(predictions, index, found.classes, positive, threshold)
+    for model in models.values():
+        if model.scores is not None:  # This warns if the columns seem to be in another order.
+            as_probabilities(_chances(model, len(found.classes)), labels, index)
     belief, noise = _noise(models, found, trusted_label, transition_matrix)
     wanted = _wanted(len(found.classes), checks)
     if checks is not None:

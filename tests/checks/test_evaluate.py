@@ -113,6 +113,13 @@ def test_scores_in_any_form_mean_the_same(predictions, settings):
 def test_a_predicted_class_that_no_row_has_is_wrong():
     predicted = ANSWERS.mask(np.arange(900) < 90, "dog")
     assert pj.evaluate(LABELS, predicted, ANSWERS)["estimate"][0] == pytest.approx(0.9)
+    scores = pd.get_dummies(predicted, dtype=float).iloc[:, ::-1]
+    assert pj.evaluate(LABELS, scores, ANSWERS)["estimate"][0] == pytest.approx(0.9)
+
+
+def test_scores_in_another_order_are_noticed():
+    with pytest.warns(pj.NoiseWarning, match="column order"):
+        pj.evaluate(LABELS, BELIEF[:, [1, 2, 0]], ANSWERS)
 
 
 @pytest.mark.parametrize(

@@ -33,13 +33,13 @@ def as_predictions(
     for name, values in named.items():
         source = f"predictions[{name!r}]" if named is predictions else "predictions"
         table = _as_table(values, index, source)
-        if table.shape[1] > 1:
-            scores = _by_class(table, classes, source)
-            found[str(name)] = Prediction(scores.argmax(axis=1), scores)
-            if threshold is not None and len(classes) == 2:
-                found[str(name)] = _cut(scores[:, code], code, threshold)
+        if table.shape[1] == 1:
+            prediction = _from_column(table.iloc[:, 0], classes, code, threshold, source)
         else:
-            found[str(name)] = _from_column(table.iloc[:, 0], classes, code, threshold, source)
+            prediction = _from_columns(table, classes, source)
+            if threshold is not None and len(classes) == 2 and prediction.scores is not None:
+                prediction = _cut(prediction.scores[:, code], code, threshold)
+        found[str(name)] = prediction
     return found
 
 
@@ -52,7 +52,7 @@ def _as_table(values: Any, index: pd.Index, source: str) -> pd.DataFrame:
                 f"the shape {array.shape}."
             )
         names = getattr(values, "columns", None)
-        values = pd.DataFrame(array, columns=names and list(names))
+        values = pd.DataFrame(array, columns=None if names is None else list(names))
     elif index.is_unique and len(values) == len(index) and index.isin(values.index).all():
         values = values.loc[index]
     if len(values) != len(index):
@@ -65,19 +65,27 @@ def _as_table(values: Any, index: pd.Index, source: str) -> pd.DataFrame:
     return table
 
 
-def _by_class(table: pd.DataFrame, classes: np.ndarray, source: str) -> np.ndarray:
+def _from_columns(table: pd.DataFrame, classes: np.ndarray, source: str) -> Prediction:
+    """Named columns may include a class that no row has, or lack one that the model never saw."""
     codes = find_codes(table.columns, classes)
-    is_named = not isinstance(table.columns, pd.RangeIndex)
-    if is_named and sorted(codes) == list(range(len(classes))):
-        table = table.iloc[:, np.argsort(codes)]
-    elif table.shape[1] != len(classes) or is_named:
+    if isinstance(table.columns, pd.RangeIndex):
+        codes = np.arange(len(classes) * (table.shape[1] == len(classes)))
+    matched = codes[codes >= 0]
+    if (
+        len(matched) < 2
+        or len(set(matched)) < len(matched)
+        or len(matched) < min(len(codes), len(classes))
+    ):
         raise ValueError(
             f"{source} needs a column of scores for each of {few(classes)}, named so or in that "
             f"order; found {few(table.columns)}. To compare models, pass a dict of them."
         )
     if not all(dtype.kind in "biuf" for dtype in table.dtypes):
         raise ValueError(f"{source} has several columns, so they must all hold numbers.")
-    return table.to_numpy(float)
+    values = table.to_numpy(float)
+    scores = np.full((len(values), len(classes)), min(values.min(), 0))
+    scores[:, matched] = values[:, codes >= 0]
+    return Prediction(codes[values.argmax(axis=1)], scores)
 
 
 def _from_column(

@@ -1,0 +1,18 @@
+import json
+
+import pandas as pd
+
+from experiments import Options, real_noise
+
+
+def test_a_tiny_run_gives_every_method_the_same_checks(tmp_path):
+    real_noise.main(Options(tmp_path, tiny=True))
+    results, sheets = (pd.read_csv(tmp_path / name) for name in ("results.csv", "sheets.csv"))
+    main = results[results["budget"] == "main"].set_index("method")
+    assert {"peerjax", "checked_alone"} <= set(main.index)
+    assert (main["checks"] == 50).all()
+    assert main["accuracy"].min() > 0.6
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    covered = (sheets["lower"] <= sheets["wrong"]) & (sheets["wrong"] <= sheets["upper"])
+    assert summary["least_coverage"] == covered.mean() > 0.6
+    assert sheets["estimate"].nunique() == len(sheets)
