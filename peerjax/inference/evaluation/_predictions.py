@@ -83,7 +83,7 @@ def _from_columns(table: pd.DataFrame, classes: np.ndarray, source: str) -> Pred
     if not all(dtype.kind in "biuf" for dtype in table.dtypes):
         raise ValueError(f"{source} has several columns, so they must all hold numbers.")
     values = table.to_numpy(float)
-    scores = np.full((len(values), len(classes)), min(values.min(), 0))
+    scores = np.full((len(values), len(classes)), min(values.min(), 0.0))
     scores[:, matched] = values[:, codes >= 0]
     return Prediction(codes[values.argmax(axis=1)], scores)
 
