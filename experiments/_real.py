@@ -112,7 +112,8 @@ def _embed_images(name: str, options: Options) -> np.ndarray:
     with zipfile.ZipFile(archives[0]) as archive, torch.inference_mode():
         for first in range(0, len(files), _BATCH):
             images = [Image.open(archive.open(file)) for file in files.iloc[first : first + _BATCH]]
-            pixels = np.stack([image.convert("RGB").resize((_PIXELS, _PIXELS)) for image in images])
+            resized = [image.convert("RGB").resize((_PIXELS, _PIXELS)) for image in images]
+            pixels = np.stack([np.asarray(image) for image in resized])
             pixels = ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_SPREAD).astype(np.float32)
             batches.append(model(torch.from_numpy(pixels).permute(0, 3, 1, 2)).pooler_output)
     return torch.cat(batches).numpy()

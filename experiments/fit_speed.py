@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -67,13 +68,13 @@ def _commands(repeats: int) -> dict[str, dict[str, float]]:
         def run(*arguments: object, cache: int = 0) -> Seconds:
             environment = os.environ | {"PEERJAX_CACHE_DIR": f"{folder}/cache{cache}"}
             command = [sys.executable, *map(str, arguments)]
-            options = {"cwd": folder, "env": environment, "capture_output": True}
-            return timed(lambda: subprocess.run(command, check=True, **options))
+            where: dict[str, Any] = {"cwd": folder, "env": environment, "capture_output": True}
+            return timed(lambda: subprocess.run(command, check=True, **where))
 
-        peerjax = ("-m", "peerjax")
-        fit = (*peerjax, "fit", "example.csv", "--label=diagnosis", "--out=run", "--overwrite")
-        predict = (*peerjax, "predict", "run/model.npz", "example.csv", "--out=-")
-        run(*peerjax, "example")
+        ours = ("-m", "peerjax")
+        fit = (*ours, "fit", "example.csv", "--label=diagnosis", "--out=run", "--overwrite")
+        predict = (*ours, "predict", "run/model.npz", "example.csv", "--out=-")
+        run(*ours, "example")
         rounds = [
             [
                 run(*fit, cache=turn),
@@ -81,7 +82,7 @@ def _commands(repeats: int) -> dict[str, dict[str, float]]:
                 run(_RIVAL, "fit"),
                 run(*predict),
                 run(_RIVAL, "predict"),
-                run(*peerjax, "--help"),
+                run(*ours, "--help"),
             ]
             for turn in range(repeats)
         ]

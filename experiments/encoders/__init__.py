@@ -38,7 +38,7 @@ def main(options: Options) -> None:
             measures += store.unit(name, functools.partial(sizes.measure, name, options))
     rows = []
     for unit in tqdm(list(_units(sets, seeds, with_cleanlab)), disable=None, leave=False):
-        rows += store.unit("-".join(map(str, unit)), functools.partial(_run, *unit, options))
+        rows += store.unit("-".join(map(str, unit)), functools.partial(_run, unit, options))
 
     sections, summary = [], {"sizes": measures}
     if rows:
@@ -63,7 +63,8 @@ def _units(
                     yield features, name, method, seed
 
 
-def _run(features: str, name: str, method: str, seed: int, options: Options) -> list[Row]:
+def _run(unit: tuple[str, str, str, int], options: Options) -> list[Row]:
+    features, name, method, seed = unit
     trial = _real.trial(name, seed, options, embedded=features == "embeddings")
     if method == "cleanlab":
         grid = _rivals.TEXT_C if features == "n-grams" else _rivals.EMBEDDING_C

@@ -56,7 +56,8 @@ def _speed(options: Options) -> dict[str, float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tuned = search()
-        ours(), theirs()
+        ours()
+        theirs()
         spent, searching, fitting = (timed(action, repeats) for action in (ours, search, theirs))
     both = type(fitting)(*np.add(searching, fitting).tolist())
     given = {f"penalty given, {key}": value for key, value in compared(spent, fitting).items()}

@@ -1,5 +1,6 @@
 """Cross-fits the members on the noisy labels, and again on denoised ones."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -108,7 +109,8 @@ class Pool:
         """`[all rows, rows]`: the ridge members' prior covariance, whose variances average 1."""
         kin = [(member.kinship, ridge) for member, ridge in self._members if member.kinship]
         total = sum(share for share, _ in kin)
-        return sum(share / total * ridge.similarity(rows) for share, ridge in kin)
+        parts = (share / total * ridge.similarity(rows) for share, ridge in kin)
+        return functools.reduce(np.add, parts)
 
     def _prepared(self, members: Sequence[Member]) -> list[tuple[Member, Any]]:
         suited = (member for member in members if member.smoothing(self.sample, noisy=True))

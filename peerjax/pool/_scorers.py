@@ -46,7 +46,8 @@ class SparseLinear:
     head: Linear
 
     def __call__(self, sparse: Any) -> np.ndarray:
-        return self.head(sparse[:, self.columns])
+        uses_all = len(self.columns) == sparse.shape[1]
+        return self.head(sparse if uses_all else sparse[:, self.columns])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Forest:
                 leaves[moving] = node
                 moving, node, start = moving[inner], node[inner], start[inner]
         total = np.zeros((len(inputs), self.values.shape[1]))
-        by_tree, step = leaves.reshape(len(self.roots), -1), -(-_GATHERED_CELLS // total.size)
+        by_tree, step = leaves.reshape(len(self.roots), -1), 1 + _GATHERED_CELLS // (1 + total.size)
         for first in range(0, len(by_tree), step):
             total += self.values[by_tree[first : first + step]].sum(axis=0, dtype=float)
         return total

@@ -20,7 +20,7 @@ def is_worth_trials(sample: Sample) -> bool:
     """True of texts and embeddings. Indicators, which suit trees, do not make a table wide."""
     ranked = np.sort(sample.features[:: -(-len(sample.labels) // _INSPECTED_ROWS)], axis=0)
     steps = np.count_nonzero(np.diff(ranked, axis=0), axis=0)
-    return sample.sparse is not None or np.count_nonzero(steps > 1) >= _WIDE
+    return sample.sparse is not None or int(np.count_nonzero(steps > 1)) >= _WIDE
 
 
 class Bar:

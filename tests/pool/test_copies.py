@@ -57,6 +57,7 @@ def test_jittered_copies_of_some_rows_are_grouped(columns):
         lambda rng: one_hot(rng.integers(5, size=(2000, 4))),
         lambda rng: np.c_[one_hot(rng.integers(90, size=500)), rng.normal(size=500)],
         lambda rng: np.r_[rng.normal(size=(2000, 5)), rng.normal(12, 1, (8, 5))],
+        lambda rng: np.c_[rng.normal(size=(30, 2)).repeat(20, axis=0), rng.normal(size=(600, 2))],
         lambda rng: BREAST,
     ],
 )

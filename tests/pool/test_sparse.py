@@ -65,6 +65,12 @@ def test_a_thousand_categories_are_learnt_as_well_as_by_a_vote_within_each():
     assert np.mean((scores > 0) == truth) > 0.98
 
 
+def test_rows_that_share_only_a_rare_category_are_not_copies():
+    frame = pd.DataFrame({"shop": pd.Categorical(np.arange(900) // 3)})
+    frame["price"] = np.random.default_rng(0).normal(size=900)
+    assert find_copies(Encoder.fit_encode(frame)[1]).max() == 899
+
+
 def test_reworded_texts_are_copies_and_each_other_s_nearest_rows():
     rng = np.random.default_rng(0)
     texts = sentences(300, rng)

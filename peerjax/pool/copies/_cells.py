@@ -1,6 +1,7 @@
 """Copies that agree cell by cell: in every column, or in all but one or two."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,10 @@ _BLOCK_PAIRS = 8192
 def row_codes(dense: np.ndarray, sparse: Any) -> np.ndarray:
     """A code that equal rows share."""
     hashes = pd.util.hash_pandas_object(pd.DataFrame(dense, copy=False), index=False).to_numpy()
-    return pd.factorize(hashes if sparse is None else hashes + _sparse_hashes(sparse))[0]
+    return pd.factorize(hashes if sparse is None else hashes + sparse_hashes(sparse))[0]
 
 
-def column_codes(dense: np.ndarray, sparse: Any) -> list[np.ndarray]:
+def column_codes(dense: np.ndarray) -> list[np.ndarray]:
     """The values of the leading columns as codes, with a category's indicators as one column."""
     columns: list[np.ndarray] = []
     levels = 0  # Of the category that the last column holds, if it does.
@@ -45,7 +46,7 @@ def column_codes(dense: np.ndarray, sparse: Any) -> list[np.ndarray]:
             columns.append(high.astype(np.int32))
         if len(columns) == _MAX_COLUMNS:
             break
-    return columns if sparse is None else [*columns, pd.factorize(_sparse_hashes(sparse))[0]]
+    return columns
 
 
 def repeats_by_chance(
@@ -59,7 +60,7 @@ def repeats_by_chance(
         return False
     if len(columns) == 1:
         return not _has_favourite_count(columns[0])
-    shuffled = sum(_hashes(rng.permutation(codes[firsts]), rng) for codes in columns)
+    shuffled = _joint(_hashes(rng.permutation(codes[firsts]), rng) for codes in columns)
     # Even where every cell of a grid is taken, a shuffle repeats only 1/e of the rows.
     found = min(1 - len(firsts) / len(columns[0]), np.exp(-1))
     return bool(1 - len(pd.unique(shuffled)) / len(firsts) >= found / 2)
@@ -71,7 +72,8 @@ def edited_pairs(
     """`[2, pairs]` of rows that differ in a column or two, and agree too well for chance.
 
     The columns are dealt into thirds. Two of the thirds must each single out the very same rows
-    from the whole table, which coarse or crowded columns do not do.
+    from the whole table, which coarse or crowded columns do not do. A set with more rows than
+    there are columns is more likely one shop or person, described by a few of them.
     """
     pairs = [np.empty((2, 0), int)]
     if len(columns) < 3:
@@ -82,9 +84,9 @@ def edited_pairs(
         # Dealt roughly in order of detail, so that the thirds are about equally telling.
         order = np.argsort(ranks + rng.uniform(0, _SHUFFLED_PLACES, len(ranks)))
         dealt = [order[third::3] for third in range(3)]
-        thirds = [_leaders(sum(hashes[index] for index in some)) for some in dealt]
+        thirds = [_leaders(_joint(hashes[index] for index in some)) for some in dealt]
         for (one, size), (other, other_size) in zip(thirds, [*thirds[1:], thirds[0]], strict=True):
-            agree = (one == other) & (size > 1) & (size == other_size)
+            agree = (one == other) & (size == other_size) & (size > 1) & (size <= len(columns))
             rows = np.flatnonzero(
                 agree & (np.bincount(one[agree], minlength=len(one))[one] == size)
             )
@@ -104,7 +106,7 @@ def restamped_pairs(columns: Sequence[np.ndarray], rng: np.random.Generator) -> 
     """
     rest = sorted(columns, key=np.max)[:-1]
     if 2 <= len(rest) < _MAX_COLUMNS - 1:
-        leaders = first_with(sum(_hashes(codes, rng) for codes in rest))
+        leaders = first_with(_joint(_hashes(codes, rng) for codes in rest))
         most = _MOST_ENTRIES if len(rest) >= _FEWEST_COARSE else 2
         if _has_favourite_count(leaders, most) and not repeats_by_chance(
             rest, np.unique(leaders), rng
@@ -144,9 +146,14 @@ def _leaders(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _hashes(codes: np.ndarray, rng: np.random.Generator) -> Any:
-    """A random word for each code. Sums of them wrap round, and so hash several columns."""
+    """A random word for each code."""
     return rng.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes]
 
 
-def _sparse_hashes(sparse: Any) -> np.ndarray:
+def _joint(hashes: Iterable[np.ndarray]) -> np.ndarray:
+    """The hash of several columns: the sum of theirs, which wraps round."""
+    return functools.reduce(np.add, hashes)
+
+
+def sparse_hashes(sparse: Any) -> np.ndarray:
     return pd.util.hash_array(sparse @ np.random.default_rng(0).random(sparse.shape[1], np.float32))

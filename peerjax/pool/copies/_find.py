@@ -14,6 +14,7 @@ from peerjax.pool.copies._cells import (
     repeats_by_chance,
     restamped_pairs,
     row_codes,
+    sparse_hashes,
 )
 from peerjax.pool.copies._jitter import jittered_pairs
 from peerjax.pool.copies._texts import reworded_pairs
@@ -44,10 +45,11 @@ def find_copies(
     rng = np.random.default_rng(0)
     equal = row_codes(dense, sparse)
     firsts = np.unique(equal, return_index=True)[1]
-    columns = column_codes(dense, sparse)
-    if getattr(features, "discrete", False) and len(columns) <= _FEW_CATEGORIES:
+    columns = column_codes(dense)
+    every = columns if sparse is None else [*columns, pd.factorize(sparse_hashes(sparse))[0]]
+    if getattr(features, "discrete", False) and len(every) <= _FEW_CATEGORIES:
         return np.arange(len(dense))
-    if repeats_by_chance(columns, firsts, rng):
+    if repeats_by_chance(every, firsts, rng):
         equal = np.arange(len(dense))
     most = np.clip(_PATTERN_SHARE * len(dense), *_PATTERN_ROWS)
     if not any_size:
