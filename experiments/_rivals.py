@@ -17,9 +17,8 @@ from sklearn.preprocessing import StandardScaler
 # The best of 2, 5 and 12 for cleanlab, on seeds other than those reported.
 _LEAF_ROWS = 5
 _C = np.logspace(-3, 1, 5)
-# Rows of unit length, as in TF-IDF, want weaker penalties, and close calls a finer grid.
-FINE_C = np.logspace(-4, 2, 13)
-TEXT_C, EMBEDDING_C = FINE_C[6:11], FINE_C[:6]
+# Finer grids, around what suits TF-IDF rows of unit length and standardised embeddings.
+TEXT_C, EMBEDDING_C = np.logspace(-0.5, 1.5, 5), np.logspace(-3.5, -1.5, 5)
 
 
 class Trial(NamedTuple):

@@ -21,7 +21,7 @@ from experiments.speed._job import peak_host_bytes
 from peerjax.files import write_json
 
 JOBS = ("rows", "breast", "adult", "commands")
-_REPEATS = 5
+_REPEATS, _COMMAND_REPEATS = 5, 3
 _RIVAL = Path(__file__).with_name("_cleanlab_script.py")
 
 
@@ -33,10 +33,11 @@ def main(options: Options) -> None:
         for rows in (300,) if options.tiny else (100_000, 1_000_000):
             summary[f"{rows:,} rows"] = in_new_process(_at_size, rows)
     if _rivals.has_cleanlab():
+        if "commands" in jobs:
+            summary |= _commands(1 if options.tiny else _COMMAND_REPEATS)
+        # Only now does this process take a device, which its children could not have shared.
         for name in (name for name in jobs if name in ("breast", "adult")):
             summary[name] = _against_cleanlab(name, options)
-        if "commands" in jobs:
-            summary |= _commands(1 if options.tiny else _REPEATS)
     write_json(options.out / "summary.json", summary)
     lines = [
         [name, key, f"{value:.2f}"] for name in summary for key, value in summary[name].items()

@@ -15,7 +15,7 @@ from experiments.encoders import sizes
 from peerjax import PeerClassifier
 from peerjax.files import write_json, write_text
 
-_SEEDS = 5
+_SEEDS = 4
 _METRICS = ["accuracy", "auc"]
 
 

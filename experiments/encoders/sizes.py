@@ -38,7 +38,7 @@ def measure(job: str, options: Options) -> list[Row]:
 
 
 def _speed(options: Options) -> dict[str, float]:
-    """Both are timed after a first fit. cleanlab is timed with the search for its penalty, and without."""
+    """Timed after a first fit; cleanlab with the search for its penalty, and without."""
     features = _real.features("ag_news_crowd", options).iloc[:_SPEED_ROWS]
     labels = pd.factorize(_real.load("ag_news_crowd", options)["noisy_label"][:_SPEED_ROWS])[0]
     scaled = ((features - features.mean()) / features.std()).to_numpy(float)

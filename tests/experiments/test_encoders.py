@@ -7,7 +7,9 @@ import pytest
 from experiments import Options, _real, encoders
 
 
-def test_the_tiny_experiment_compares_on_texts_and_embeddings(tmp_path):
+def test_the_tiny_experiment_compares_on_texts_and_embeddings(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoders.sizes, "in_new_process", lambda job, *shape: job(*shape))
+    monkeypatch.setattr("peerjax.configure", lambda: None)
     encoders.main(Options(tmp_path, tiny=True))
     results = pd.read_csv(tmp_path / "results.csv").query("method == 'peerjax'")
     assert results["features"].tolist() == ["n-grams", "embeddings"]
@@ -24,7 +26,9 @@ def test_splits_share_their_rows_and_embeddings_come_from_disk(tmp_path):
     (tmp_path / "embeddings").mkdir()
     np.save(path := tmp_path / "embeddings/ag_news_crowd.npy", np.arange(100.0, 120)[:, None])
     options = Options(tmp_path, tmp_path)
-    texts, embedded = (_real.trial("ag_news_crowd", 3, options, embedded=on) for on in (False, True))
+    texts, embedded = (
+        _real.trial("ag_news_crowd", 3, options, embedded=on) for on in (False, True)
+    )
     assert embedded.features["e0"].tolist() == texts.features.index.tolist()
     assert sorted([*texts.features.index, *texts.test_features.index]) == [*range(100, 120)]
     assert len(texts.test_labels) == 6 and (texts.noisy == 1 - texts.clean).all()
