@@ -23,11 +23,10 @@ _COORDINATOR = flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0,
 _NUM_PROCESSES = flags.DEFINE_integer("num_processes", None, "Processes in the job, one per host.")
 _PROCESS_ID = flags.DEFINE_integer("process_id", None, "This process's number, from 0.")
 
-# The experiments that have no use for a flag refuse it.
-_OWN_DATA = ["demo", "kappa", "kappa_scale", "scintillator", "theory", "speed", "sweep", "parallel"]
+# The experiments that have no use for a flag refuse it. --data_dir is only a place to look.
+_OWN_DATA = ["demo", "kappa_scale", "scintillator", "theory", "speed", "sweep", "parallel"]
 _REFUSED_BY = {
     "datasets": [*_OWN_DATA, "fit_speed", "study"],
-    "data_dir": [*_OWN_DATA, "reading", "study"],
     "seeds": ["speed", "parallel", "fit_speed"],
     "tiny": ["study"],
     "config": [name for name in EXPERIMENTS if name != "study"],

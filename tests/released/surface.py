@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import inspect
+from typing import get_origin
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,9 @@ def signatures():
             value, path = getattr(module, name), f"pj{suffix}.{name}"
             is_record = dataclasses.is_dataclass(value) or hasattr(value, "_fields")
             described = is_record or value is pj.PeerClassifier or not inspect.isclass(value)
-            found[path] = parameters(value) if callable(value) and described else []
+            found[path] = (
+                parameters(value) if callable(value) and described and not get_origin(value) else []
+            )
     for method in ("fit", "predict", "predict_proba"):
         found[f"pj.PeerClassifier.{method}"] = parameters(getattr(pj.PeerClassifier, method))
     return found
