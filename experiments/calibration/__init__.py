@@ -47,7 +47,7 @@ def measure(trial: Draw, seed: int) -> Row:
         warnings.simplefilter("ignore")
         model = peerjax.PeerClassifier(random_state=seed).fit(trial.features, trial.noisy)
     chances, wrong = model.predict_proba(trial.test_features), trial.noisy != trial.clean
-    predicted, classes = model.labels_from(chances), len(trial.transition)
+    predicted, classes = chances.argmax(axis=1), len(trial.transition)
     right = pd.Series(predicted == trial.test_labels)
     printed = model.evaluation_.query("model == 'peerjax'").set_index("metric")
 

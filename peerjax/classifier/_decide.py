@@ -44,7 +44,7 @@ class Aim(NamedTuple):
 
 
 def decide(aim: Aim, learned: Learned, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The final model's class weights, and honest stand-ins for its predictions on `rows`.
+    """The final model's class weights, and those under which `learned.held_out` stands in for it.
 
     A row's label echoes in the final model's held-out scores, which would flatter them. So the
     scores from before the refit set the thresholds and order the rows, and the final model decides
@@ -54,11 +54,10 @@ def decide(aim: Aim, learned: Learned, rows: np.ndarray) -> tuple[np.ndarray, np
     weights = aim.weights(before, posterior(before, learned.likelihood[rows]))
     if len(weights) > 2:
         is_used = np.isin(np.arange(len(weights)), (after * weights).argmax(axis=1))
-        return weights, (before * weights * is_used).argmax(axis=1)
+        return weights, weights * is_used
     if aim.criterion in ("minmax", "neyman_pearson", "f1"):
         weights = _weights_for_count(after[:, 1], (before * weights).argmax(axis=1).sum())
-    matched = _weights_for_count(before[:, 1], (after * weights).argmax(axis=1).sum())
-    return weights, (before * matched).argmax(axis=1)
+    return weights, _weights_for_count(before[:, 1], (after * weights).argmax(axis=1).sum())
 
 
 def _weights_for_count(chances: np.ndarray, ones: int) -> np.ndarray:

@@ -153,15 +153,12 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             frame = frame.set_axis(self.column_names_, axis=1)
-        return self._fitted.posterior(self.encoder_.encode(frame, self.verbose))
+        return self._fitted.chances(frame, self.verbose)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that is best under `criterion`, in the caller's own labels."""
-        return self.labels_from(self.predict_proba(X))
-
-    def labels_from(self, probabilities: np.ndarray) -> np.ndarray:
-        """What `predict` would say, given the result of `predict_proba`."""
-        return self.classes_[(probabilities * self._fitted.class_weights).argmax(axis=1)]
+        chances = self.predict_proba(X)
+        return self.classes_[self._fitted.decisions(chances)]
 
     def recheck_sheet(self, n: int = 200, random_state: Any = 0) -> pd.DataFrame:
         """`n` unchecked rows to recheck, in order. Fill in `checked_label` and pass it to `fit`."""

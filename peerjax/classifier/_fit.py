@@ -100,9 +100,14 @@ def first_fit(
     noise, evidence, voted, record = learned.noise, sample.distinct, None, None
     if votes is not None:
         voted, noise, record = votes.weigh(audited, noise, checks)
-    class_weights, predicted = decide(aim, learned, evidence)
-    plain_weights, plain_predicted = decide(aim, plain, evidence)
-    predictions = {"peerjax": predicted, "plain": plain_predicted}
+    class_weights, stand_in = decide(aim, learned, evidence)
+    (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
+    plain_labels = (plain_chances * decide(aim, plain, evidence)[1]).argmax(axis=1)
+    del plain, plain_chances
+    predictions = {
+        "peerjax": (learned.held_out[evidence] * stand_in).argmax(axis=1),
+        "plain": plain_labels[rows[evidence]],
+    }
     seen = labels._replace(codes=sample.labels[evidence])
     likelihood = ClassNoise(noise.transition).likelihood(labels.codes) if voted is None else voted
     prior = np.average(posterior(clean, likelihood), 0, weights)
@@ -130,9 +135,6 @@ def first_fit(
         near_copies=near_copies(copies, labels, frame.index),
         votes=record,
     )
-    del learner, learned
-    (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
-    plain_labels = (plain_chances * plain_weights).argmax(axis=1)
     return FirstFit(fitted, pool, features, rows, audited, likelihood, plain_labels, aim.weights)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-import peerjax
 from peerjax.cli._reading import announce, read
 from peerjax.cli._rows import check_finite, row_names, with_images
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli.fit import METADATA_VERSION
 from peerjax.features import CategoryColumn, Encoder
 from peerjax.report import wording
+from peerjax.storage import Fitted, read_model
 from peerjax.storage.outputs import check_writable, written_together
 from peerjax.tables import (
     IMAGE_COLUMN,
@@ -31,9 +31,11 @@ from peerjax.tables import (
 
 def predict(values: flags.FlagValues, model_path: str, path: str, target: Path | None) -> None:
     """Writes the predictions to `target`, or else to standard output."""
-    model = peerjax.load(model_path).set_params(verbose=sys.stderr.isatty())
-    metadata = _metadata(model, model_path)
-    images = model.encoder_.named("image")
+    # The record alone will do, and the estimator would load scikit-learn.
+    _, model, extra = read_model(model_path)
+    assert model is not None
+    metadata = _metadata(model, extra.get("metadata_") or {}, model_path)
+    images = model.encoder.named("image")
     renamed = _image_source(values, path, images)
     schema = metadata["table"]
     schema = schema | {
@@ -47,14 +49,14 @@ def predict(values: flags.FlagValues, model_path: str, path: str, target: Path |
     features = features.rename(columns={new: old for old, new in renamed.items()})
     stream = sys.stdout if target else sys.stderr
     announce(table, stream)
-    say_all("Note", [*notes, *_unseen(features, model.encoder_)], stream)
-    if model.status_ == "no_signal":
+    say_all("Note", [*notes, *_unseen(features, model.encoder)], stream)
+    if model.status == "no_signal":
         warning = "Warning: This model found no signal, so its predictions mean little."
         say(warning, stream=sys.stderr)
 
     names = metadata["class_names"]
-    probabilities = model.predict_proba(features.reindex(columns=model.column_names_))
-    codes = pd.Index(model.classes_).get_indexer(model.labels_from(probabilities))
+    probabilities = model.chances(features.reindex(columns=model.column_names), sys.stderr.isatty())
+    codes = model.decisions(probabilities)
     result = pd.DataFrame(probabilities, features.index, [f"p_{name}" for name in names])
     result.insert(0, "prediction", np.array(names, dtype=object)[codes])
     id_column = table.find(values.id) if values.id else _id_column(table, metadata, images)
@@ -74,22 +76,21 @@ def predict(values: flags.FlagValues, model_path: str, path: str, target: Path |
     say(f"Wrote {counted(len(result), 'row')} to {target}")
 
 
-def _metadata(model: Any, path: str) -> dict[str, Any]:
+def _metadata(model: Fitted, stored: dict[str, Any], path: str) -> dict[str, Any]:
     """What `peerjax fit` stored or, for a model saved from Python, what the model itself shows."""
-    stored = getattr(model, "metadata_", None) or {}
     if {"version", "table", "class_names"} <= stored.keys():
         if stored["version"] != METADATA_VERSION:
             raise ValueError(f"{path} was written by a newer peerjax; upgrade to use it.")
         return stored
-    encoder = model.encoder_
+    encoder = model.encoder
     specs: dict[str, Any] = {name: {"kind": None} for name in encoder.columns}
     specs |= {name: {"kind": "text"} for name in encoder.named("text") + encoder.named("image")}
     specs |= {
         part.name: {"kind": "text", "values": list(part.known)} for part in _categories(encoder)
     }
     specs |= encoder.readings or {}
-    schema = schema_of(model.column_names_, specs, hasattr(model, "feature_names_in_"))
-    return {"table": schema, "id_column": None, "class_names": list(map(str, model.classes_))}
+    schema = schema_of(model.column_names, specs, model.has_names)
+    return {"table": schema, "id_column": None, "class_names": list(map(str, model.classes))}
 
 
 def _image_source(values: flags.FlagValues, path: str, images: list[str]) -> dict[str, str]:

@@ -48,6 +48,14 @@ class Fitted:
     checks: dict[str, Any] | None = None
     votes: dict[str, Any] | None = None
 
+    def chances(self, frame: pd.DataFrame, verbose: bool = False) -> np.ndarray:
+        """The posterior of the true class, for a frame with the training columns' names."""
+        return self.posterior(self.encoder.encode(frame, verbose))
+
+    def decisions(self, chances: np.ndarray) -> np.ndarray:
+        """Positions in `classes`."""
+        return (chances * self.class_weights).argmax(axis=1)
+
 
 class StoredModel(NamedTuple):
     """An estimator's parameters, its fit if it has one, and attributes that its user added."""
