@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
@@ -22,6 +24,7 @@ Budgets = dict[str, int]
 _FEW, _MAIN, _MANY = 50, 200, 800
 # A set with fewer training rows gets half of the two larger budgets.
 _SMALL_SET = 1000
+_TEXT_C_ABOVE, _WIDE_C_BELOW, _WIDE = 0.2, 0.5, 100
 
 
 def budgets(rows: int, tiny: bool) -> Budgets:
@@ -59,7 +62,7 @@ def run_cleanlab(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
     features, test_features = _rivals.numeric(trial)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model = _rivals.tuned_logistic(features, trial.noisy, _rivals.FINE_C)
+        model = _rivals.tuned_logistic(features, trial.noisy, _grid(features))
         rows, worst_first = [], np.empty(0, int)
         for budget, size in {"none": 0, **sizes}.items():
             left = ~np.isin(np.arange(len(trial.noisy)), worst_first[:size])
@@ -91,12 +94,19 @@ def run_checked_alone(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
         known = np.repeat(known, copies)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            model = _rivals.tuned_logistic(features[known], trial.clean[known], _rivals.FINE_C)
+            model = _rivals.tuned_logistic(features[known], trial.clean[known], _grid(features))
         accuracy = np.mean(model.predict(test_features) == trial.test_labels)
         rows.append(
             {"method": "checked_alone", "budget": budget, "checks": size, "accuracy": accuracy}
         )
     return rows
+
+
+def _grid(features: Any) -> np.ndarray:
+    """The values of `C` worth trying: the weak penalties for TF-IDF, the strong for wide rows."""
+    if sparse.issparse(features):
+        return _rivals.FINE_C[_rivals.FINE_C > _TEXT_C_ABOVE]
+    return _rivals.FINE_C[_rivals.FINE_C < (_WIDE_C_BELOW if features.shape[1] > _WIDE else np.inf)]
 
 
 def _filled(model: pj.PeerClassifier, trial: Trial, size: int, seed: int) -> pd.DataFrame:
