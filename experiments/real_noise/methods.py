@@ -104,9 +104,10 @@ def run_checked_alone(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
 
 def _grid(features: Any) -> np.ndarray:
     """The values of `C` worth trying: the weak penalties for TF-IDF, the strong for wide rows."""
+    grid = _rivals.FINE_C
     if sparse.issparse(features):
-        return _rivals.FINE_C[_rivals.FINE_C > _TEXT_C_ABOVE]
-    return _rivals.FINE_C[_rivals.FINE_C < (_WIDE_C_BELOW if features.shape[1] > _WIDE else np.inf)]
+        return grid[grid > _TEXT_C_ABOVE]
+    return grid[grid < _WIDE_C_BELOW] if features.shape[1] > _WIDE else grid
 
 
 def _filled(model: pj.PeerClassifier, trial: Trial, size: int, seed: int) -> pd.DataFrame:

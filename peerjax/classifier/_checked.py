@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from peerjax.classifier._cautions import caution
-from peerjax.inference import SoftmaxLink
+from peerjax.inference import SoftmaxLink, posterior
 from peerjax.inference.checks import (
     CheckedPosterior,
     Checks,
@@ -54,6 +54,7 @@ def with_checks(first: FirstFit, checks: Checks, rng: np.random.Generator) -> Fi
         caution(note)
     rows = Rows(checks.widened(first.belief), checks.widened(first.likelihood), checks.given)
     model, belief, guess = _refit(first, checks, rows, rng)
+    guess = posterior(guess, _possible(first.fitted, checks))
     # The figures take the belief in which no row's own label echoes.
     rows = rows._replace(belief=checks.widened(first.fitted.oof_proba))
     soft, survey = checks.certain(guess), Survey(checks, rows)
@@ -103,6 +104,15 @@ def _refit(
         belief[unseen] = model(first.features[unseen])
         guess[unseen] = guess_elsewhere(rows, belief, checks.rows, checks.truth, unseen)
     return model, belief, guess
+
+
+def _possible(fitted: Fitted, checks: Checks) -> np.ndarray:
+    """Each row's possible classes, `[N, K]`. A trusted label holds until a check breaks it."""
+    allowed = np.ones((len(checks.classes),) * 2, bool)
+    allowed[np.ix_(checks.columns, checks.columns)] = fitted.transition_upper.T > 0
+    seen = checks.given[checks.rows]
+    allowed[seen[~allowed[seen, checks.truth]]] = True
+    return (allowed | np.eye(len(allowed), dtype=bool))[checks.given]
 
 
 def _lessons(checks: Checks, learnt: np.ndarray) -> Lessons:

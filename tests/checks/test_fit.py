@@ -121,3 +121,11 @@ def test_rows_that_are_not_learnt_from_are_still_measured_and_relabelled(sheet, 
     partial = fit(sheet, sample_weight=1.0 * ~unseen)
     assert partial.wrong_share_[1] < WRONG.mean() < partial.wrong_share_[2]
     assert (partial.label_issues_["best_label"] == CLASSES[TRUTH])[unseen].mean() > 0.93
+
+
+@pytest.mark.filterwarnings("ignore::peerjax.NoiseWarning")
+def test_a_trusted_label_holds_until_a_check_breaks_it():
+    cats = Y.index[Y == "cat"]
+    for answers, is_doubted in ((ANSWERS.drop(cats)[:80], False), (ANSWERS[:200], True)):
+        model = pj.PeerClassifier(trusted_label="cat").fit(X, Y, checked=answers)
+        assert model.label_issues_["p_wrong"][cats[cats > "0200"]].any() == is_doubted
