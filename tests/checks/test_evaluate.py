@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GridSearchCV
@@ -67,6 +67,20 @@ def test_without_checks_random_flips_are_corrected():
     assert np.abs(table["estimate"] - truth).mean() < np.abs(table["noisy"] - truth).mean() / 3
     assert table.iloc[:16, 4:7].stack().between(0, 1).all()
     assert (table["basis"] == "assumed").all()
+
+
+def test_assumed_ranges_cover_over_many_test_sets():
+    covered, errors = [], []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(4, size=1500)
+        given = np.where(rng.random(1500) < 0.3, rng.integers(4, size=1500), truth)
+        chances = softmax(2 * (rng.normal(size=(1500, 4)) + 2 * np.eye(4)[truth]), axis=1)
+        table, expected = pj.evaluate(given, chances), true_figures(truth, chances)
+        covered.append(covers(table, expected))
+        errors.append(table["estimate"][0] - expected[0])
+    assert np.mean(covered) > 0.93
+    assert np.abs(errors).mean() < 0.04
 
 
 def test_labels_alone_cannot_tell_noise_from_error_unless_the_noise_is_known():
