@@ -29,8 +29,10 @@ _CROWDS = [
     (400, 20, 10, 4),
 ]
 _LARGE, _TINY = [(20_000, 10_000, 5, 5), (200_000, 10_000, 5, 5)], [(1000, 16, 3, 3)]
-# What is small or cheap is repeated this many times for each seed.
-_SMALL_SET, _SMALL_REPEATS, _SIMULATED_REPEATS = "music_genre_crowd", 3, 20
+# What needs no rival is cheap, and is repeated this many times for each seed.
+_FIT_REPEATS, _SIMULATED_REPEATS = 3, 20
+# The one set with features whose annotators are persons.
+_ONE_LABEL_SET = "music_genre_crowd"
 _KEYS = {
     "consensus": ["dataset", "votes"],
     "ratings": ["dataset", "method"],
@@ -99,11 +101,11 @@ def _real_set(name: str, store: Store, options: Options) -> Found:
                 yield from _consensus(name, most, seed, store, options)
     if name not in _WITH_FEATURES:
         return
-    is_small = name == _SMALL_SET and not options.tiny
-    for seed in range(len(seeds) * (_SMALL_REPEATS if is_small else 1)):
-        about, measure = {"dataset": name, "seed": seed}, partial(measures.classifier, name, seed)
-        yield "classifier", about | _once(store, (name, "fit", seed), partial(measure, options))
-        for features in ("all", "weak")[: 1 + is_small] if name == _SMALL_SET else ():
+    for seed in range(len(seeds) * (1 if options.tiny else _FIT_REPEATS)):
+        about = {"dataset": name, "seed": seed}
+        measure = partial(measures.classifier, name, seed, options)
+        yield "classifier", about | _once(store, (name, "fit", seed), measure)
+        for features in ("all", "weak") if name == _ONE_LABEL_SET else ():
             measure = partial(measures.one_label, name, seed, options, weak=features == "weak")
             row = _once(store, (name, "one_label", features, seed), measure)
             yield "one_label", about | {"features": features} | row
@@ -130,7 +132,7 @@ def _consensus(name: str, most: int | None, seed: int, store: Store, options: Op
     if name in _RANKED and _has("crowdkit"):
         for method in list(rivals.CROWD_KIT)[: 1 if most == 1 else None]:
             rows[method] = _once(store, (*key, method), partial(crowd_kit, method))
-    if features is not None and _has("cleanlab"):
+    if features is not None and most != 1 and _has("cleanlab"):  # It refuses single votes.
         rows |= _once(store, (*key, "crowdlab"), partial(crowdlab))
     inputs = ({} if most == 1 else {"peerjax": None}) | (
         {} if features is None else {"peerjax_features": features}
