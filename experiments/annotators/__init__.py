@@ -33,6 +33,8 @@ _LARGE, _TINY = [(20_000, 10_000, 5, 5), (200_000, 10_000, 5, 5)], [(1000, 16, 3
 _FIT_REPEATS, _SIMULATED_REPEATS = 3, 20
 # The one set with features whose annotators are persons.
 _ONE_LABEL_SET = "music_genre_crowd"
+# This had not converged after four minutes.
+_TOO_SLOW = ("product_match", 2, "glad")
 _KEYS = {
     "consensus": ["dataset", "votes"],
     "ratings": ["dataset", "method"],
@@ -131,7 +133,8 @@ def _consensus(name: str, most: int | None, seed: int, store: Store, options: Op
     rows = {}
     if name in _RANKED and _has("crowdkit"):
         for method in list(rivals.CROWD_KIT)[: 1 if most == 1 else None]:
-            rows[method] = _once(store, (*key, method), partial(crowd_kit, method))
+            if (name, most, method) != _TOO_SLOW:
+                rows[method] = _once(store, (*key, method), partial(crowd_kit, method))
     if features is not None and most != 1 and _has("cleanlab"):  # It refuses single votes.
         rows |= _once(store, (*key, "crowdlab"), partial(crowdlab))
     inputs = ({} if most == 1 else {"peerjax": None}) | (
