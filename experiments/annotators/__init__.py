@@ -10,9 +10,9 @@ import pandas as pd
 import peerjax as pj
 from experiments import Options, _real
 from experiments._results import markdown, write_csv
-from experiments._store import Row, Store
 from experiments.annotators import measures, rivals
 from peerjax.files import write_text
+from peerjax.storage.results import Row, Store
 
 _WITH_FEATURES = ("music_genre_crowd", "ag_news_crowd", "cifar10n")
 _RANKED = ("dog_breeds", "product_match", *_WITH_FEATURES)

@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 
 import peerjax as pj
 from experiments import Options, _real
-from experiments._store import Row
 from experiments.annotators import rivals
 from experiments.annotators.crowds import simulate
 from experiments.speed._job import peak_host_bytes
+from peerjax.storage.results import Row
 
 # Annotators with fewer votes are not ranked, and their ranges not counted, on real sets.
 _LEAST_VOTES = 20

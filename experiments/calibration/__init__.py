@@ -11,9 +11,9 @@ import peerjax
 from experiments import Options
 from experiments._data import chosen_datasets
 from experiments._results import markdown, write_csv
-from experiments._store import Row, Store
 from experiments.calibration.tables import SETTINGS, SIMULATED, Draw, draw
 from peerjax.files import write_text
+from peerjax.storage.results import Row, Store
 
 RANGES = ("wrong share", "matrix", "accuracy", "error", "precision")
 _SEEDS = 10

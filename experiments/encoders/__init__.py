@@ -10,10 +10,10 @@ from tqdm.auto import tqdm
 from experiments import Options, _real, _rivals
 from experiments._data import chosen_datasets
 from experiments._results import entries, markdown, write_csv
-from experiments._store import Row, Store
 from experiments.encoders import sizes
 from peerjax import PeerClassifier
 from peerjax.files import write_json, write_text
+from peerjax.storage.results import Row, Store
 
 _SEEDS = 4
 _METRICS = ["accuracy", "auc"]

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 import peerjax
 from experiments import Options, _real, _rivals
-from experiments._store import Row
 from experiments._timing import compared, in_new_process, timed
 from experiments.speed._job import peak_host_bytes
+from peerjax.storage.results import Row
 
 JOBS = ("texts", "classes", "speed")
 

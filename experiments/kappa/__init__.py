@@ -5,9 +5,9 @@ import pandas as pd
 from experiments import Options
 from experiments._noisy_scores import available
 from experiments._results import write_csv
-from experiments._store import Store
 from experiments.kappa import benchmark, growth
 from peerjax.files import write_text
+from peerjax.storage.results import Store
 
 _SEEDS = 10
 

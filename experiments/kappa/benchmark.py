@@ -11,8 +11,8 @@ import pandas as pd
 from experiments import Options
 from experiments._noisy_scores import Source, Trial
 from experiments._results import markdown
-from experiments._store import Row, Store
 from peerjax.kappa import estimate_noise
+from peerjax.storage.results import Row, Store
 
 _GROUPS = {
     "six sets": ("gaussian", "twonorm", "waveform", "splice", "image", "breast"),

@@ -11,10 +11,10 @@ import pandas as pd
 
 from experiments._noisy_scores import flipped
 from experiments._results import markdown
-from experiments._store import Row
 from experiments.kappa.benchmark import FLIPS
 from peerjax.figures import new_figure, save_figure
 from peerjax.kappa import estimate_noise, families, search_kappa
+from peerjax.storage.results import Row
 
 _SIZES = (500, 5000, 50_000, 500_000)
 _TINY_SIZES = (300, 3000)

@@ -12,9 +12,9 @@ from tqdm.auto import tqdm
 from experiments import Options, _real, _rivals
 from experiments._data import chosen_datasets
 from experiments._results import write_csv
-from experiments._store import Row, Store
 from experiments.real_noise import methods, tables
 from peerjax.files import write_json, write_text
+from peerjax.storage.results import Row, Store
 
 _SEEDS = 3
 _SHEETS, _TINY_SHEETS = 300, 6

@@ -13,10 +13,10 @@ from sklearn.metrics import roc_auc_score
 import peerjax as pj
 from experiments import _rivals
 from experiments._rivals import Trial
-from experiments._store import Row
 from peerjax.inference import ClassNoise
 from peerjax.inference.checks import Rows, Survey, read_checks, wrong_share
 from peerjax.kappa import wilson_interval
+from peerjax.storage.results import Row
 
 # Each budget's name, and its checks. `main` is the one that the headline figures use.
 Budgets = dict[str, int]

@@ -10,11 +10,11 @@ from experiments import Options, _protocol
 from experiments._data import chosen_datasets
 from experiments._results import COLUMNS, markdown, summarize, write_csv, write_results
 from experiments._rivals import Trial, has_cleanlab, run_cleanlab
-from experiments._store import Row, Store
 from experiments.shootout import trials, variants
 from experiments.shootout.trials import Cell
 from peerjax.datasets import uci
 from peerjax.files import write_json, write_text
+from peerjax.storage.results import Row, Store
 
 Runner = Callable[[Trial, int], dict[str, dict[str, float]]]
 

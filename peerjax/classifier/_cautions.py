@@ -15,15 +15,13 @@ _ROWS_PER_CLASS_OF_A_COPY = 10
 # A column is compared with the labels on this many rows first, which rules out nearly all.
 _FIRST_ROWS = 50
 _NAMED_CLASSES = 10
+NO_SIGNAL = "No signal: the features do not predict the labels better than chance"
 _STATUS = {
     "overlap": (
         "The classes overlap, and overlap cannot be told from label noise: read the estimated "
         "rates as upper bounds. Only the clearest rows are flagged."
     ),
-    "no_signal": (
-        "No signal: the features do not predict the labels better than chance, so no noise rates "
-        "are estimated and no rows are flagged."
-    ),
+    "no_signal": f"{NO_SIGNAL}, so no noise rates are estimated and no rows are flagged.",
 }
 
 
@@ -39,8 +37,10 @@ def caution(message: str, category: type[Warning] = NoiseWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def warn_of_status(status: str) -> None:
-    if status in _STATUS:
+def warn_of_status(status: str, basis: str = "assumed") -> None:
+    if status == "no_signal" and basis == "checked":
+        caution(f"{NO_SIGNAL}. The noise is measured on the checked rows alone.")
+    elif status in _STATUS:
         caution(_STATUS[status])
 
 

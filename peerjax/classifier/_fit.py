@@ -42,7 +42,7 @@ def fit(
     first = first_fit(settings, frame, labels, sample_weight, groups, rng, votes, checks)
     fitted = first.fitted if checks is None else with_checks(first, checks, rng)
     if votes is None:
-        _cautions.warn_of_status(fitted.status)
+        _cautions.warn_of_status(fitted.status, fitted.basis)
     else:
         votes.warn(fitted)
     if notes := fitted.encoder.notes:

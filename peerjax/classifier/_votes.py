@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from peerjax.classifier._cautions import caution, warn_of_status
+from peerjax.classifier._cautions import NO_SIGNAL, caution, warn_of_status
 from peerjax.classifier._inputs import as_labels
 from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
 from peerjax.classifier._votes_table import Ballots, gather, is_long, read_long, read_wide
@@ -94,12 +94,9 @@ class GivenVotes:
 
     def warn(self, fitted: Fitted) -> None:
         if self.alone is None:
-            warn_of_status(fitted.status)
+            warn_of_status(fitted.status, fitted.basis)
         elif fitted.status == "no_signal":
-            caution(
-                "No signal: the features do not predict the labels better than chance. The audit "
-                "and the annotators' ratings rest on the votes alone."
-            )
+            caution(f"{NO_SIGNAL}. The audit and the annotators' ratings rest on the votes alone.")
         for note in fitted.votes["notes"] if fitted.votes else ():
             caution(note)
 
