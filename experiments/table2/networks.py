@@ -64,6 +64,7 @@ def fit(
     else:
         settings = settings._replace(alpha=alpha.ravel().astype(float))
     config = train.Config(
+        check_collapse=False,  # Some candidates are bound to, and the validation rows reject them.
         model=train.MLP(plan.hidden),
         loss=LOSSES[candidates.loss],
         steps=plan.steps,

@@ -47,7 +47,7 @@ def bisect(
 
 def _traced_cdf(hits: jax.Array, trials: jax.Array, chance: jax.Array) -> jax.Array:
     hits, trials, chance = jnp.broadcast_arrays(hits, trials, chance)
-    limits = jnp.finfo(chance.dtype)
+    limits, certain = jnp.finfo(chance.dtype), chance >= 1
     chance = jnp.clip(chance, limits.tiny**0.5, 1 - limits.epsneg)
     lower = hits < trials - hits
     count = jnp.where(lower, hits, trials - hits - 1)
@@ -62,7 +62,8 @@ def _traced_cdf(hits: jax.Array, trials: jax.Array, chance: jax.Array) -> jax.Ar
 
     tail, _ = jax.lax.fori_loop(0, _SUMMED_TERMS, add, (jnp.zeros_like(chance), trials * log_miss))
     summed = jnp.where(lower, tail, 1 - tail)
-    return jnp.where(count < _SUMMED_TERMS, summed, _peizer_pratt(hits, trials, chance))
+    found = jnp.where(count < _SUMMED_TERMS, summed, _peizer_pratt(hits, trials, chance))
+    return jnp.where(certain, hits >= trials, found)
 
 
 def _peizer_pratt(k: jax.Array, n: jax.Array, p: jax.Array) -> jax.Array:

@@ -62,6 +62,12 @@ def run_config(
         )
     config = Config(**{name: entries[name] for name in _TRAINING if name in entries})
     options = {name: entries[name] for name in _STUDY if name in entries}
+    if isinstance(listed := options.get("methods"), tuple | str):
+        # `--config.methods=gce,peer` arrives as one name.
+        names = [listed] if isinstance(listed, str) else listed
+        options["methods"] = [
+            part for one in names for part in (one.split(",") if isinstance(one, str) else [one])
+        ]
     varied = {**options.get("settings", {}), **options.get("tune", {})}
     if both := [name for name in _RATES if name in entries and name in varied]:
         raise ValueError(f"{path} both fixes and varies {both[0]}; leave one of them out.")
@@ -105,18 +111,18 @@ def _load(path: str, overrides: Sequence[str]) -> dict[str, Any]:
         raise ValueError(f"{file} must define get_config(), which returns a ConfigDict.")
 
     values, argv = flags.FlagValues(), ["study", *overrides]
-    holder = config_flags.DEFINE_config_dict(
-        "config",
-        _changeable(config),
-        flag_values=values,
-        lock_config=False,
-        accept_new_attributes=True,
-        sys_argv=argv,
-    )
     try:
+        holder = config_flags.DEFINE_config_dict(
+            "config",
+            _changeable(config),
+            flag_values=values,
+            lock_config=False,
+            accept_new_attributes=True,
+            sys_argv=argv,
+        )
         values(argv)
-    except (KeyError, TypeError, config_flags.UnsupportedOperationError) as error:
-        raise flags.Error(f"cannot apply {' '.join(overrides)}: {error}") from None
+    except (KeyError, TypeError) as error:
+        raise flags.Error(f"cannot apply {' '.join(overrides)} to this config: {error}") from None
     return {name: value for name, value in holder.value.to_dict().items() if value is not None}
 
 

@@ -81,7 +81,8 @@ class Config:
             raise TypeError(f"loss must be a function, found {self.loss!r}; pass that as method.")
         if self.method is not None:
             methods.get(self.method)
-            if self.loss is not _SIGMOID_PEER_LOSS:
+            # A copied or unpickled config holds an equal partial, not the same one.
+            if repr(self.loss) != repr(_SIGMOID_PEER_LOSS):
                 raise ValueError("Both loss and method were given; leave one of them out.")
         for name in ("metrics", "history"):
             value = getattr(self, name)
@@ -89,6 +90,10 @@ class Config:
                 raise TypeError(f"{name} must map names to functions, found {value!r}.")
             # A copy, since compiled code is looked up by this config.
             object.__setattr__(self, name, dict(value))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A config pickled by the first release lacks the fields that have no class default."""
+        self.__dict__.update({"metrics": {}, "history": {}} | state)
 
     @property
     def objective(self) -> methods.Method | Callable[..., jax.Array]:

@@ -93,13 +93,14 @@ def grid(
 
 
 def check_splits(data: Data, seeds: int) -> int:
-    """Checks the shapes of `data`, and returns its number of splits: one, or one for each seed."""
+    """Checks the shapes and rows of `data`, and returns its number of splits: one, or one for each seed."""
     _validate.check_shapes(data)
     if (splits := _validate.split_count(data)) not in (1, seeds):
         raise ValueError(
             f"data holds {splits} splits for {seeds} seeds; give one split, one for each seed, or "
             f"choose them with run_many."
         )
+    _validate.training_rows(data)
     return splits
 
 

@@ -147,10 +147,12 @@ def test_the_documented_config_runs_with_flags(tmp_path, capsys):
 
 def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
     assert main(["example", f"--out={tmp_path / 'table.csv'}"]) == 0
-    flags = [f"--config.path={tmp_path / 'table.csv'}", "--config.methods=('elr',)"]
+    flags = [f"--config.path={tmp_path / 'table.csv'}", "--config.methods=elr,gce"]
     flags += ["--config.seeds=1", "--config.steps=100"]
     found = pj.study.run_config(ROOT / "experiments/configs/own_table.py", flags)
-    assert len(found.table) == 2 * 2 * 2 and found.summary().loc["elr", "as given"]["mean"] > 0.7
+    assert (
+        len(found.table) == (2 + 1) * 2 * 2 and found.summary().loc["elr", "as given"]["mean"] > 0.7
+    )
 
 
 def test_the_published_study_at_its_smallest(tmp_path):

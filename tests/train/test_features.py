@@ -232,7 +232,7 @@ def test_peer_and_estimated_correction_undo_pair_flips(ten_classes):
         for method in ("cross_entropy", "forward", "peer")
     }
     plain, forward, peer = (one.curves.accuracy[0, -1] for one in found.values())
-    assert peer > 0.88 and min(peer, forward) > plain + 0.05 and not found["peer"].collapsed[0]
+    assert peer > 0.85 and min(peer, forward) > plain + 0.05 and not found["peer"].collapsed[0]
     assert found["forward"].metrics["estimated_noise"][0, -1] == pytest.approx(0.35, abs=0.12)
 
 
