@@ -166,7 +166,7 @@ def _fashion_mnist(options: Options) -> Problem:
     labels = [read(f"{part}-labels-idx1-ubyte.gz", 8, rows) for part, rows in parts.items()]
     halved = np.concatenate(pixels).reshape(-1, 14, 2, 14, 2, 1).mean((2, 4), np.float32) / 255
     data = Data(halved, np.concatenate(labels).astype(int), test_rows=np.arange(_TEST_IMAGES))
-    config = Config(model=SmallCNN(), augment=mirror_and_shift, epochs=12, records=10)
+    config = Config(model=SmallCNN(), augment=mirror_and_shift, epochs=10, records=10)
     return data, config, {"instance": noise.instance_dependent(_RATE)}
 
 

@@ -20,6 +20,7 @@ from peerjax.losses._labels import (
     per_example,
     without_masked,
 )
+from peerjax.losses._linear import inverse, log_determinant
 
 
 def backward_corrected(
@@ -44,8 +45,8 @@ def backward_corrected(
     """
 
     def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
-        inverse = _inverse(as_transition(transition, class_count(logits)))
-        return (inverse[labels].T * without_masked(loss_table(base, logits), logits)).sum(axis=0)
+        undo = inverse(as_transition(transition, class_count(logits)))
+        return (undo[labels].T * without_masked(loss_table(base, logits), logits)).sum(axis=0)
 
     return per_example(formula, logits, labels, weights)
 
@@ -102,14 +103,6 @@ def dmi(
 
     # Far below ε the loss is flat, but the gradient of the log-determinant is not finite.
     log_epsilon = math.log(1e-6) - classes * math.log(classes)
-    flat = jnp.linalg.slogdet(jax.lax.stop_gradient(joint))[1] < log_epsilon - 16
-    log_det = jnp.linalg.slogdet(jnp.where(flat, jnp.eye(classes), joint))[1]
+    flat = log_determinant(jax.lax.stop_gradient(joint)) < log_epsilon - 16
+    log_det = log_determinant(jnp.where(flat, jnp.eye(classes), joint))
     return -jnp.where(flat, log_epsilon, jnp.logaddexp(log_det, log_epsilon))
-
-
-def _inverse(matrix: jax.Array) -> jax.Array:
-    """Writes the 2×2 case out, which keeps a LAPACK call out of the training step."""
-    if len(matrix) > 2:
-        return jnp.linalg.inv(matrix)
-    (a, b), (c, d) = matrix
-    return jnp.array([[d, -b], [-c, a]]) / (a * d - b * c)

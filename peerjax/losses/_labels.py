@@ -83,8 +83,9 @@ def one_hot(logits: jax.Array, labels: jax.Array) -> jax.Array:
 
 def weigh(shares: jax.Array, values: jax.Array) -> jax.Array:
     """`shares * values`, in which a share of 0 cancels even an infinite value."""
-    kept = jnp.where(shares != 0, values, 0)
-    return kept if shares.dtype == bool else shares * kept
+    if shares.dtype == bool:
+        return jnp.where(shares, values, 0)
+    return shares * jnp.where(shares != 0, values, 0)
 
 
 def ratio(top: ArrayLike, bottom: jax.Array) -> jax.Array:

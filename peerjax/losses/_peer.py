@@ -145,12 +145,15 @@ def expected_peer_loss(
         pairs = total(share) ** 2 - total(jnp.square(share))
 
     every, is_label = loss_table(base, logits), one_hot(logits, labels).T
-    own = nan_if_out_of_range(share * weigh(is_label, every).sum(axis=0), logits, labels)
     table = share * without_masked(every, logits)
+    unmasked = weigh(is_label, table).sum(axis=0)
+    # A row whose own label is masked has an infinite loss, which must not reach its peers.
+    own = unmasked if logits.ndim == 1 else share * weigh(is_label, every).sum(axis=0)
+    own = nan_if_out_of_range(own, logits, labels)
     as_score = (total(share * is_label)[:, None] * table).sum(axis=0)
     if replace:
         return (own - alpha * share * total(as_score) / float(rows) ** 2).reshape(shape)
-    others = _sum_over_other_pairs(table, is_label, share, as_score, total)
+    others = _sum_over_other_pairs(table, is_label, share, unmasked, as_score, total)
     scale = jnp.where(active & (count >= 3), ratio(rows, (count - 2) * pairs), 0)
     return (own - alpha * scale * others).reshape(shape)
 
@@ -173,12 +176,13 @@ def _sum_over_other_pairs(
     table: jax.Array,
     is_label: jax.Array,
     share: jax.Array,
+    own: jax.Array,
     as_score: jax.Array,
     total: Callable[[jax.Array], jax.Array],
 ) -> jax.Array:
     """For each i, the sum of `w[j] w[k] base(t[j], y[k])` over j ≠ k that both differ from i."""
     as_label = share * weigh(is_label, total(table)[:, None]).sum(axis=0)
-    as_both = share * weigh(is_label, table).sum(axis=0)
+    as_both = share * own
     return total(as_score - as_both) - as_score - as_label + 2 * as_both
 
 

@@ -5,6 +5,7 @@ from pytest import approx
 from scipy.special import softmax
 
 from peerjax import losses, noise
+from peerjax.losses._linear import inverse, log_determinant
 from tests import world
 
 RNG = np.random.default_rng(0)
@@ -48,3 +49,13 @@ def test_dmi_matches_its_formula_and_ignores_class_order_and_masked_rows():
 def test_a_transition_of_the_wrong_size_is_named(loss):
     with pytest.raises(ValueError, match=r"transition must have shape \[3, 3\]"):
         loss(LOGITS, LABELS, np.eye(2))
+
+
+def test_the_written_out_derivatives_are_jax_s_own():
+    matrices = np.eye(3) + 0.2 * np.random.default_rng(0).normal(size=(2, 3, 3))
+
+    def slopes(invert, log_size):
+        return jax.jit(jax.vmap(jax.grad(lambda one: invert(one)[0, 1] + log_size(one))))(matrices)
+
+    expected = slopes(jax.numpy.linalg.inv, lambda one: jax.numpy.linalg.slogdet(one)[1])
+    np.testing.assert_allclose(slopes(inverse, log_determinant), expected, atol=1e-5)
