@@ -48,6 +48,8 @@ def main(options: Options) -> None:
     everything = pd.DataFrame(rows)
     is_sheet = everything["method"] == "sheet"
     results, drawn = (everything[part].dropna(axis=1, how="all") for part in (~is_sheet, is_sheet))
+    test_rows = {name: round(_real.TEST_SHARE * len(_real.load(name, options))) for name in names}
+    results = results.assign(test_rows=results["dataset"].map(test_rows))
     page, summary = tables.report(results, drawn)
     write_csv(options.out / "results.csv", results)
     write_csv(options.out / "sheets.csv", drawn)

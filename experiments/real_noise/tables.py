@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from experiments._results import markdown
+from peerjax.kappa import Z95
 
 _BUDGETS = {"none": "0", "few": "50", "main": "200", "many": "800"}
 _RIVALS = {"cleanlab": "cleanlab, corrected", "checked_alone": "Checked rows alone"}
@@ -68,11 +69,18 @@ def _ranges(sheets: pd.DataFrame) -> pd.DataFrame:
 
 
 def _refits(own: pd.DataFrame) -> pd.DataFrame:
-    """The accuracy's range is held to the test accuracy, which has a sampling error of its own."""
+    """The accuracy's range is held to the test accuracy, which has a sampling error of its own.
+
+    The second figure allows for that error, by adding it in quadrature to the range's side.
+    """
+    tested, said = own["accuracy"], own["accuracy_estimate"]
+    side = own["accuracy_upper"].where(tested > said, own["accuracy_lower"]) - said
+    luck = Z95**2 * tested * (1 - tested) / own["test_rows"]
     columns = {
-        "Accuracy covers": own["accuracy"].between(own["accuracy_lower"], own["accuracy_upper"]),
+        "Accuracy covers": tested.between(own["accuracy_lower"], own["accuracy_upper"]),
+        "With the test's error": (tested - said) ** 2 <= side**2 + luck,
         "Its width": own["accuracy_upper"] - own["accuracy_lower"],
-        "Its estimate's error": (own["accuracy_estimate"] - own["accuracy"]).abs(),
+        "Its estimate's error": (said - tested).abs(),
         "Wrong share covers": own["wrong"].between(own["lower"], own["upper"]),
         "Called systematic": own["mistakes"] == "systematic",
     }
