@@ -24,6 +24,8 @@ Budgets = dict[str, int]
 _FEW, _MAIN, _MANY = 50, 200, 800
 # A set with fewer training rows gets half of the two larger budgets.
 _SMALL_SET = 1000
+# The rivals tune on as few as 50 rows and as many as thousands, so their grid is wide.
+_C = np.logspace(-4, 2, 13)
 _TEXT_C_ABOVE, _WIDE_C_BELOW, _WIDE = 0.2, 0.5, 100
 
 
@@ -104,7 +106,7 @@ def run_checked_alone(trial: Trial, seed: int, sizes: Budgets) -> list[Row]:
 
 def _grid(features: Any) -> np.ndarray:
     """The values of `C` worth trying: the weak penalties for TF-IDF, the strong for wide rows."""
-    grid = _rivals.FINE_C
+    grid = _C
     if sparse.issparse(features):
         return grid[grid > _TEXT_C_ABOVE]
     return grid[grid < _WIDE_C_BELOW] if features.shape[1] > _WIDE else grid
