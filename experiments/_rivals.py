@@ -68,10 +68,13 @@ def run_cleanlab(
 def tuned_logistic(features: Any, labels: np.ndarray, grid: np.ndarray = _C) -> LogisticRegression:
     """Fitted with the `C` of `grid` that has the best held-out log loss on these labels."""
     model = LogisticRegression(max_iter=200)
-    # scikit-learn 1.10 replaces C by its inverse.
-    penalties = {"alpha": 1 / grid} if "alpha" in model.get_params() else {"C": grid}
-    search = GridSearchCV(model, penalties, scoring="neg_log_loss", cv=3)
+    search = GridSearchCV(model, penalties(grid), scoring="neg_log_loss", cv=3)
     return search.fit(features, labels).best_estimator_
+
+
+def penalties(grid: np.ndarray) -> dict[str, np.ndarray]:
+    """These values of `C`, by the name that scikit-learn takes: 1.10 replaces it by its inverse."""
+    return {"alpha": 1 / grid} if "alpha" in LogisticRegression().get_params() else {"C": grid}
 
 
 def extra_trees(seed: int, jobs: int = 1) -> ExtraTreesClassifier:

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import peerjax
 from experiments import Options, _real, _rivals
@@ -20,6 +22,8 @@ _TOPICS, _VOCABULARY, _WORDS, _TOPIC_WORDS = 4, 30_000, 12, 3
 _WIDTH = 384
 # Of a row around its class's centre, in units of the centres' own spread.
 _SPREAD = 3.5
+# A search would take minutes with 1,000 classes; it finds about this for real embeddings.
+_C = 0.003
 
 
 def measure(job: str, options: Options) -> list[Row]:
@@ -41,7 +45,7 @@ def _speed(options: Options) -> dict[str, float]:
     """Timed after a first fit; cleanlab with the search for its penalty, and without."""
     features = _real.features("ag_news_crowd", options).iloc[:_SPEED_ROWS]
     labels = pd.factorize(_real.load("ag_news_crowd", options)["noisy_label"][:_SPEED_ROWS])[0]
-    scaled = ((features - features.mean()) / features.std()).to_numpy(float)
+    scaled = StandardScaler().fit_transform(features.to_numpy(float))
     repeats = 1 if options.tiny else 3
 
     def ours() -> None:
@@ -88,10 +92,21 @@ def _fit_classes(rows: int, classes: int) -> dict[str, float]:
 
 
 def _logistic_on_classes(rows: int, classes: int) -> dict[str, float]:
+    """With its defaults, and on standardised columns with a penalty that suits them."""
     features, labels, fresh, truth = _classes(rows, classes)
+    models = {
+        "logistic accuracy": LogisticRegression(),
+        "standardised logistic accuracy": _standardised_logistic(),
+    }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return {"logistic accuracy": LogisticRegression().fit(features, labels).score(fresh, truth)}
+        return {key: one.fit(features, labels).score(fresh, truth) for key, one in models.items()}
+
+
+def _standardised_logistic() -> Pipeline:
+    model = LogisticRegression(max_iter=200)
+    setting = {name: values[0] for name, values in _rivals.penalties(np.array([_C])).items()}
+    return make_pipeline(StandardScaler(), model.set_params(**setting))
 
 
 def _classes(rows: int, classes: int) -> tuple[np.ndarray, ...]:
