@@ -42,13 +42,30 @@ Problem = tuple[Data, Config, dict[str, Any]]
 
 
 class SmallCNN(nn.Module):
-    """For images of 14×14 pixels."""
+    """Two convolutions and a hidden layer, for images of 14×14 pixels.
+
+    Each convolution is a product with the image's patches: on CPU, `nn.Conv` is slow in a sweep.
+    """
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        maps = nn.relu(nn.Conv(16, (4, 4), strides=2, padding="VALID")(images))
-        maps = nn.relu(nn.Conv(16, (3, 3), padding="VALID")(maps))
+        maps = nn.relu(nn.Dense(16)(_patches(images, 4, stride=2)))
+        maps = nn.relu(nn.Dense(16)(_patches(maps, 3, stride=1)))
         return nn.Dense(10)(nn.relu(nn.Dense(64)(maps.reshape(len(maps), -1))))
+
+
+def _patches(maps: jax.Array, size: int, stride: int) -> jax.Array:
+    reach, steps = maps.shape[1] - size + 1, (1, stride, stride, 1)
+    shifted = [
+        jax.lax.slice(
+            maps,
+            (0, down, right, 0),
+            (len(maps), down + reach, right + reach, maps.shape[3]),
+            steps,
+        )
+        for down, right in np.ndindex(size, size)
+    ]
+    return jnp.concatenate(shifted, axis=-1)
 
 
 def mirror_and_shift(key: jax.Array, images: jax.Array) -> jax.Array:
