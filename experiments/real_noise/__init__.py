@@ -5,6 +5,7 @@ true training labels, and are scored on the true test labels.
 """
 
 import functools
+from collections.abc import Callable
 
 import pandas as pd
 from tqdm.auto import tqdm
@@ -28,7 +29,7 @@ def main(options: Options) -> None:
     flags = {"experiment": "real_noise", "datasets": names, "seeds": seeds, "tiny": options.tiny}
     store = Store(options.out, flags)
     sheets = -(-(_TINY_SHEETS if options.tiny else _SHEETS) // seeds)
-    runners = {
+    runners: dict[str, Callable[..., list[Row]]] = {
         "peerjax": functools.partial(methods.run_peerjax, sheets=sheets),
         "checked_alone": methods.run_checked_alone,
     }

@@ -7,7 +7,7 @@ import numpy as np
 from experiments._rivals import Trial, score
 from peerjax import PeerClassifier
 from peerjax.classifier import Learned, Learner
-from peerjax.features import Encoder
+from peerjax.features import Encoded, Encoder
 from peerjax.inference import Known, posterior
 from peerjax.pool import Pool, draw_sample
 
@@ -49,7 +49,7 @@ def _variant(
     return _score(trial, model, encoder.encode(trial.test_features))
 
 
-def _score(trial: Trial, model: Learned, test_features: np.ndarray) -> dict[str, float]:
+def _score(trial: Trial, model: Learned, test_features: Encoded) -> dict[str, float]:
     transition, belief = model.noise.transition, model.for_audit
     if np.trace(transition) < len(transition):
         belief = posterior(belief, model.likelihood)

@@ -199,10 +199,10 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
     def _restore(self, stored: StoredModel) -> Self:
         """Parameters that are newer than the stored model take their defaults."""
         PeerClassifier.__init__(self)
-        vars(self).update(stored.parameters)
+        self.__dict__.update(stored.parameters)
         if stored.fitted is not None:
             self._show(stored.fitted)
-        vars(self).update(stored.extra)
+        self.__dict__.update(stored.extra)
         return self
 
     def _show(self, fitted: Fitted) -> None:
@@ -216,6 +216,6 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         if len(fitted.classes) == 2:
             shown["oof_score_"] = np.diff(np.log(np.maximum(fitted.oof_proba, 1e-300)))[:, 0]
         for stale in getattr(self, "_shown", ()):
-            vars(self).pop(stale, None)
-        vars(self).update(shown)
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(shown)
         self._fitted, self._shown = fitted, shown

@@ -83,8 +83,10 @@ def evaluate(
         }
         tables.append(pd.DataFrame(columns))
     # Every model's accuracy and errors come first.
-    parts = [table[: classes + 1] for table in tables] + [table[classes + 1 :] for table in tables]
-    return pd.concat(parts, ignore_index=True)
+    ordered = [table[: classes + 1] for table in tables] + [
+        table[classes + 1 :] for table in tables
+    ]
+    return pd.concat(ordered, ignore_index=True)
 
 
 def _metrics(confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

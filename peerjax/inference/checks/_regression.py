@@ -37,7 +37,7 @@ class Regression(NamedTuple):
         penalty = (np.square(shared).sum() + np.square(own).sum()) / 2
         return (
             penalty - (weights * self.targets * logs).sum(),
-            shared + np.tensordot(errors, self.terms, [(1, 2), (1, 2)]),
+            shared + np.tensordot(errors, self.terms, ((1, 2), (1, 2))),
             own + self.basis.T @ errors,
         )
 

@@ -37,7 +37,7 @@ def accuracies(
     share = (hits + _FEWEST_IMAGINED * crowd) / (size + _FEWEST_IMAGINED)
     known = np.maximum(1 - doubt / (np.maximum(size, 1) * share * (1 - share)), 0)
     # In a small panel the peers' own accuracies are as doubtful, and their errors do not cancel.
-    trials = size * known ** (1 + 2 / max(np.count_nonzero(size) - 1, 2))
+    trials = size * known ** (1 + 2 / max(int(np.count_nonzero(size)) - 1, 2))
     raw = hits / np.maximum(size, 1)
 
     # The variance between annotators, by the method of moments.
