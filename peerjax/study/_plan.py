@@ -76,7 +76,8 @@ def named_methods(given: Any, config: Config) -> dict[str, Any]:
 
 def units(config: Config, chosen: dict[str, Any], grid: Mapping[str, Any]) -> list[Unit]:
     """`grid` holds each setting's values. `METHOD.NAME` is for one method, and overrides `NAME`."""
-    found, used = [], set()
+    found: list[Unit] = []
+    used = set()
     for method, objective in chosen.items():
         own = {key.removeprefix(f"{method}."): key for key in grid if key.startswith(f"{method}.")}
         base = _with_objective(config, objective)
@@ -102,7 +103,7 @@ def units(config: Config, chosen: dict[str, Any], grid: Mapping[str, Any]) -> li
 
 def flattened(grid: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Reads `{"gce": {"exponent": ...}}` as `{"gce.exponent": ...}`; a `ConfigDict` has no dots."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, given in grid.items():
         # Otherwise a dictionary names the values, such as two models.
         has_fields = isinstance(given, Mapping) and (
@@ -151,6 +152,7 @@ def _target(name: str, config: Config) -> str | None:
 def _axis(name: str, given: Any) -> Axis:
     if name in COLUMNS:
         raise ValueError(f"The table has its own column {name!r}; rename that setting.")
+    shown: list[Any]
     if isinstance(given, Mapping):
         values, shown = list(given.values()), list(map(str, given))
     else:
@@ -201,8 +203,10 @@ def _set(config: Config, target: str, value: Any) -> Config:
     owner = {"loss_args": "method", "optimizer_args": "optimizer"}.get(owner, owner)
     whole = getattr(config, owner)
     if owner == "model" or isinstance(whole, methods.Method):
-        return dataclasses.replace(config, **{owner: dataclasses.replace(whole, **{field: value})})
-    return dataclasses.replace(config, **{owner: functools.partial(whole, **{field: value})})
+        changed: Any = dataclasses.replace(whole, **{field: value})
+    else:
+        changed = functools.partial(whole, **{field: value})
+    return dataclasses.replace(config, **{owner: changed})
 
 
 def _name(thing: Any) -> str:

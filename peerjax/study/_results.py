@@ -99,7 +99,10 @@ class Study:
                 step, mean = by_record["step"].mean(), by_record[metric].mean()
                 error = by_record[metric].sem().fillna(0)
                 turn, color = divmod(place, len(figures.COLORS))
-                look = {"color": figures.COLORS[color], "linestyle": ("-", "--", ":")[turn % 3]}
+                look: dict[str, Any] = {
+                    "color": figures.COLORS[color],
+                    "linestyle": ("-", "--", ":")[turn % 3],
+                }
                 panel.plot(step, mean, label=_plain(line), **look)
                 panel.fill_between(step, mean - error, mean + error, alpha=0.15, lw=0, **look)
             panel.set(title=_plain(noise), xlabel="Training step")

@@ -71,10 +71,10 @@ class StreamFeed:
         test = None if stream.test is None else Data(*stream.test)
         if test is not None:
             check_batch(test, self._config, "The stream's test rows", first.features.shape[1:])
-            every = np.arange(len(test.labels))[None]
+            every: Any = np.arange(len(test.labels))[None]
             self.scored = arrange(test)._replace(
                 features=np.asarray(test.features), test_rows=every
-            )  # type: ignore[arg-type]
+            )
         self.identity = self._first[:3], test and tuple(test)
 
     def training(self, state: _run.State, first: int, part: slice) -> Iterator[Batch]:

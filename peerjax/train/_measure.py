@@ -81,7 +81,7 @@ def probe_rows(rows: Rows, classes: int) -> Any:
     return usable[(xp.arange(size) / size * count).astype(int)]
 
 
-def collapsed(over: Scorer, held: Any, labels: Any, classes: int, loss: jax.Array) -> jax.Array:
+def collapsed(over: Scorer, held: Any, labels: Any, classes: int, loss: Any) -> jax.Array:
     def predict(logits: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
         return (logits > 0).astype(int) if logits.ndim == 1 else logits.argmax(axis=1), labels
 

@@ -98,7 +98,8 @@ def _built(build: Callable[..., Any], rngs: nnx.Rngs) -> nnx.Module:
 
 
 def _split(module: nnx.Module) -> tuple[Any, ...]:
-    graph, params, streams, state = nnx.split(module, nnx.Param, nnx.RngState, ...)
+    parts: Any = nnx.split(module, nnx.Param, nnx.RngState, ...)
+    graph, params, streams, state = parts
     return graph, params, state, streams
 
 

@@ -54,7 +54,7 @@ def with_traceable_rate(config: Config, settings: Settings) -> Config:
         rates = tuple(np.unique(rate).tolist())
         if len(rates) > _MOST_RATES:
             raise
-        return dataclasses.replace(config, optimizer=_ForEachRate(config.optimizer, rates))  # type: ignore[arg-type]
+        return dataclasses.replace(config, optimizer=_ForEachRate(config.optimizer, rates))
     return config
 
 

@@ -184,8 +184,8 @@ def step(
 
     first, *partners = map(descend, networks, params, grads, updated)
     metrics = jax.tree.map(jnp.add, state.metrics, metrics)
-    changed = first._asdict() | {"partners": tuple(partners), "method": method, "metrics": metrics}
-    return state._replace(**changed), loss
+    state = state._replace(variables=first.variables, optimizer=first.optimizer)
+    return state._replace(partners=tuple(partners), method=method, metrics=metrics), loss
 
 
 def record(

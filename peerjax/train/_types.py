@@ -108,7 +108,7 @@ class _Data(NamedTuple):
     test_rows: Array | None = None
 
 
-class Data(Extended, _Data):  # type: ignore[misc]
+class Data(Extended, _Data):
     """Rows that all runs share. A leading axis on any but the first two holds several splits.
 
     Attributes:
@@ -166,7 +166,7 @@ class _Settings(NamedTuple):
     loss_args: Mapping[str, Any] | None = None
 
 
-class Settings(Extended, _Settings):  # type: ignore[misc]
+class Settings(Extended, _Settings):
     """What may differ between runs of one compiled job.
 
     Attributes:
@@ -238,7 +238,7 @@ class _Result(NamedTuple):
     noisy_labels: Array | None
 
 
-class Result(Extended, _Result):  # type: ignore[misc]
+class Result(Extended, _Result):
     """A finished run. From `run_many` and `sweep`, every array has a leading axis over runs.
 
     Attributes:

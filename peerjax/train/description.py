@@ -179,7 +179,7 @@ def _optimizer_updates(config: Config, steps: int, settings: Settings, params: A
     def one_run(settings: Settings) -> jax.Array:
         optimizer = make_optimizer(config, settings)
 
-        def advance(state: Any, step: jax.Array) -> tuple[Any, jax.Array]:
+        def advance(state: Any, step: jax.Array) -> tuple[Any, Any]:
             # Gradients of both signs and of sizes from 0.001 to 100, which clipping would change.
             slope = (step * 7 % 11 - 3.5) * 10.0 ** (step % 5 - 3)
             grads = jax.tree.map(lambda leaf: jnp.full_like(leaf, slope), params)

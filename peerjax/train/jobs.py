@@ -93,7 +93,7 @@ def grid(
 
 
 def check_splits(data: Data, seeds: int) -> int:
-    """Checks the shapes and rows of `data`, and returns its number of splits: one, or one for each seed."""
+    """Checks `data`, and returns its number of splits: one, or one for each seed."""
     _validate.check_shapes(data)
     if (splits := _validate.split_count(data)) not in (1, seeds):
         raise ValueError(
