@@ -51,10 +51,13 @@ def decide(aim: Aim, learned: Learned, rows: np.ndarray) -> tuple[np.ndarray, np
     how many rows each class gets or, with more than two classes, whether it gets any.
     """
     before, after = learned.held_out[rows], learned.refitted[rows]
-    weights = aim.weights(before, posterior(before, learned.likelihood[rows]))
+    soft = posterior(before, learned.likelihood[rows])
+    weights = aim.weights(before, soft)
     if len(weights) > 2:
-        is_used = np.isin(np.arange(len(weights)), (after * weights).argmax(axis=1))
-        return weights, weights * is_used
+        # Equal errors are a matter of each model's own scale, and the echo flatters all classes.
+        final = aim.weights(after, soft)
+        is_used = np.isin(np.arange(len(weights)), (after * final).argmax(axis=1))
+        return final, weights * is_used
     if aim.criterion in ("minmax", "neyman_pearson", "f1"):
         weights = _weights_for_count(after[:, 1], (before * weights).argmax(axis=1).sum())
     return weights, _weights_for_count(before[:, 1], (after * weights).argmax(axis=1).sum())
