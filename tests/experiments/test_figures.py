@@ -8,6 +8,8 @@ from experiments import Options, curves, theory
 from experiments.theory import worlds
 from peerjax import losses
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_tiny_curves(tmp_path):
     curves.main(Options(tmp_path, tiny=True))

@@ -1,10 +1,13 @@
 import importlib.util
 
 import pandas as pd
+import pytest
 from pytest import approx
 
 from experiments import Options, criteria, kappa, kappa_scale, scintillator
 from experiments.kappa import benchmark
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_benchmark_runs_without_cleanlab_and_says_so(tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[2] / "experiments/notebooks"
 # For each notebook, its small parameters and what should hold once it has run.
 SMALL = {

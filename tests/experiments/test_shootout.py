@@ -5,6 +5,8 @@ import pytest
 
 from experiments import Options, fit_speed, shootout
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_tiny_shootout_runs_and_resumes(tmp_path, monkeypatch):
     options = Options(tmp_path, tiny=True)

@@ -21,6 +21,8 @@ from experiments.table2.methods import FAMILIES
 from experiments.table2.plan import TINY
 from experiments.table2.trials import Trials, prepare
 
+pytestmark = pytest.mark.slow
+
 FEATURES, LABELS = load_paper_set("heart", Options(Path(), tiny=True))
 
 

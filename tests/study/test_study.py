@@ -131,6 +131,7 @@ def test_a_mistake_stops_the_study_before_any_training(changes, message, monkeyp
         pj.study.run(DATA, CONFIG, **PLAN | changes)
 
 
+@pytest.mark.slow
 def test_the_documented_config_runs_with_flags(tmp_path, capsys):
     path = ROOT / "experiments/configs/new_loss.py"
     text = path.read_text(encoding="utf-8")
@@ -145,6 +146,7 @@ def test_the_documented_config_runs_with_flags(tmp_path, capsys):
     assert main([*command, "--config.seeds=many"]) == 2
 
 
+@pytest.mark.slow
 def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
     assert main(["example", f"--out={tmp_path / 'table.csv'}"]) == 0
     flags = [f"--config.path={tmp_path / 'table.csv'}", "--config.methods=elr,gce"]
@@ -155,6 +157,7 @@ def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_published_study_at_its_smallest(tmp_path):
     noisy_labels.main(Options(tmp_path, tiny=True, seeds=1))
     assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["cross_entropy"] * 3 + [

@@ -15,6 +15,8 @@ from experiments import Options, speed, sweep
 from experiments.speed._table import check_learning
 from peerjax.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 
 def test_speed_measures_each_installed_method(tmp_path, capsys):
     speed.main(Options(tmp_path, tiny=True))

@@ -96,6 +96,7 @@ def test_augmentation_changes_only_the_training_batches(runs):
     assert (kernel[0, 3] == kernel[2, 3]).all() and (kernel[0, 0] != kernel[2, 0]).any()
 
 
+@pytest.mark.slow
 def test_all_of_that_gives_the_same_on_many_devices_and_from_a_checkpoint(runs, tmp_path):
     settings = Settings(learning_rate=0.05, noise=NOISE)
     result = run_parallel(KEY, THREE, settings, EVERYTHING, checkpoint=tmp_path)
@@ -219,6 +220,7 @@ def test_a_collapse_and_a_loss_that_never_moves_are_reported(ten_classes):
         assert sweep(data, dataclasses.replace(config, loss=only_two), seeds=1).result.collapsed[0]
 
 
+@pytest.mark.slow
 def test_peer_and_estimated_correction_undo_pair_flips(ten_classes):
     data, config = ten_classes
     found = {

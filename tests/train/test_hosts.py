@@ -17,6 +17,8 @@ from peerjax.train.runtime import hosts
 from tests.train.common import assert_close, assert_same
 from tests.train.worker import train_many, train_one
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
