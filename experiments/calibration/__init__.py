@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def measure(trial: Draw, seed: int) -> Row:
     # Recall is 1 - error, with the same range. Of a class never predicted, precision is undefined.
     errors = 1 - right.groupby(trial.test_labels).mean().reindex(range(classes))
     precisions = right.groupby(predicted).mean().reindex(range(classes))
-    ranges = (
+    ranges: tuple[tuple[Any, Any], ...] = (
         (wrong.mean(), model.wrong_share_[1:]),
         (trial.transition, (model.transition_lower_, model.transition_upper_)),
         (right.mean(), shown("accuracy")),
