@@ -101,13 +101,16 @@ def first_fit(
     if votes is not None:
         voted, noise, record = votes.weigh(audited, noise, checks)
     class_weights, stand_in = decide(aim, learned, evidence)
-    (plain_chances,) = _for_all_rows(plain, features, rows, plain.held_out)
-    plain_labels = (plain_chances * decide(aim, plain, evidence)[1]).argmax(axis=1)
-    del plain, plain_chances
+    plain_stand_in = decide(aim, plain, evidence)[1]
     predictions = {
         "peerjax": (learned.held_out[evidence] * stand_in).argmax(axis=1),
-        "plain": plain_labels[rows[evidence]],
+        "plain": (plain.held_out[evidence] * plain_stand_in).argmax(axis=1),
     }
+    plain_chances = plain.held_out
+    if checks is not None:  # Only checks score the rows that a large table left out of the pool.
+        (plain_chances,) = _for_all_rows(plain, features, rows, plain_chances)
+    plain_labels = (plain_chances * plain_stand_in).argmax(axis=1)
+    del plain, plain_chances
     seen = labels._replace(codes=sample.labels[evidence])
     likelihood = ClassNoise(noise.transition).likelihood(labels.codes) if voted is None else voted
     prior = np.average(posterior(clean, likelihood), 0, weights)
