@@ -1,5 +1,10 @@
 """Runs an experiment: python launch.py [--experiment=NAME] [--out=DIR]. Alone, it runs the demo."""
 
+from peerjax.cli.main import stop_on_interrupt
+
+if __name__ == "__main__":
+    stop_on_interrupt("launch.py")
+
 import importlib
 import sys
 from pathlib import Path
@@ -9,7 +14,6 @@ from absl import app, flags, logging
 import peerjax
 from experiments import EXPERIMENTS, MULTI_HOST, Options
 from peerjax.cli.guard import guarded, prepare_process
-from peerjax.cli.main import stop_on_interrupt
 from peerjax.cli.study import PASSED_ON
 
 _EXPERIMENT = flags.DEFINE_enum("experiment", "demo", EXPERIMENTS, "What to run.")
@@ -72,7 +76,6 @@ def main(argv: list[str], overrides: tuple[str, ...]) -> None:
 
 
 if __name__ == "__main__":
-    stop_on_interrupt("launch.py")
     prepare_process()
     passed_on = tuple(item for item in sys.argv if item.startswith(PASSED_ON))
     app.run(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from peerjax.classifier._cautions import caution
-from peerjax.inference import SoftmaxLink, posterior
+from peerjax.inference import Labels, SoftmaxLink, audit_table, posterior
 from peerjax.inference.checks import (
     CheckedPosterior,
     Checks,
@@ -24,8 +24,6 @@ from peerjax.inference.checks import (
 from peerjax.inference.evaluation import Prediction, measured_scores
 from peerjax.pool import Blend, Family, Pool, Posterior
 from peerjax.storage import Fitted
-
-_FLAG_ABOVE = 0.5
 
 
 class FirstFit(NamedTuple):
@@ -73,7 +71,7 @@ def with_checks(first: FirstFit, checks: Checks, rng: np.random.Generator) -> Fi
         class_weights=class_weights,
         classes=checks.classes,
         oof_proba=belief,
-        label_issues=_issues(first.fitted.label_issues, checks, soft, guess),
+        label_issues=_issues(first.fitted.label_issues.index, checks, soft, guess),
         checks=summarize(survey, guess.argmax(axis=1), rows.belief),
         **figures,
     )
@@ -171,21 +169,12 @@ def _still_assumed(fitted: Fitted, checks: Checks, soft: np.ndarray) -> dict[str
     }
 
 
-def _issues(
-    before: pd.DataFrame, checks: Checks, soft: np.ndarray, guess: np.ndarray
-) -> pd.DataFrame:
+def _issues(index: pd.Index, checks: Checks, soft: np.ndarray, guess: np.ndarray) -> pd.DataFrame:
     """The audit again. A checked row is settled, so it is never flagged."""
-    own = np.arange(len(soft)), checks.given
-    p_wrong, is_checked = (1 - soft[own]).clip(0, 1), np.isin(own[0], checks.rows)
-    others = soft + 1e-6 * guess
-    others[own] = -1
-    alternative = others.argmax(axis=1)
-    return before.assign(
-        given_label=checks.classes[checks.given],
-        suggested_label=checks.classes[np.where(p_wrong > _FLAG_ABOVE, alternative, checks.given)],
-        p_wrong=p_wrong,
-        flagged=(p_wrong > _FLAG_ABOVE) & ~is_checked,
-        alternative_label=checks.classes[alternative],
+    issues = audit_table(soft.copy(), guess, Labels(checks.classes, checks.given), index)
+    is_checked = np.isin(np.arange(len(soft)), checks.rows)
+    return issues.assign(
+        flagged=issues["flagged"] & ~is_checked,
         best_label=checks.classes[soft.argmax(axis=1)],
         checked=is_checked,
     )

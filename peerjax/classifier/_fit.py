@@ -17,7 +17,7 @@ from peerjax.classifier._votes import GivenVotes, as_votes
 from peerjax.features import Encoder
 from peerjax.inference import ClassNoise, Labels, count_patterns, evaluate, label_issues, posterior
 from peerjax.inference.checks import Checks, read_checks
-from peerjax.pool import Pool, draw_sample, find_copies
+from peerjax.pool import Pool, blas_threads, draw_sample, find_copies
 from peerjax.storage import Fitted
 
 _BAR = "{desc:<22}{bar:20} {elapsed}"
@@ -84,7 +84,8 @@ def first_fit(
     keep = None if checks is None else checks.rows
     rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies, keep=keep)
 
-    with tqdm(total=STEPS + 1, disable=not settings.verbose, leave=False, bar_format=_BAR) as bar:
+    bar = tqdm(total=STEPS + 1, disable=not settings.verbose, leave=False, bar_format=_BAR)
+    with bar, blas_threads(sample):
 
         def report(step: str) -> None:
             bar.update()

@@ -12,6 +12,7 @@ from peerjax.inference import (
     NoiseFit,
     fit_link,
     fit_noise,
+    guess_transition,
     posterior,
     transfer_curve_link,
 )
@@ -78,7 +79,7 @@ class Learner:
         guess = self._identity
         # With very many classes no member needs the noise, and flips hardly sway the blend.
         if self._sample.classes <= MANY_CLASSES:
-            guess = fit_link(*self._evidence(self._ordinary), self._known).transition
+            guess = guess_transition(*self._evidence(self._ordinary), self._known)
         pool.add_networks(guess, peer=peer_members)
         self._report("noise")
         first = pool.blend(guess, ClassNoise(guess).likelihood(labels))

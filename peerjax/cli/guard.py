@@ -13,6 +13,9 @@ from absl import flags
 
 from peerjax.cli._terminal import say
 
+# Python's default is 700 to 2,000, and importing JAX and scikit-learn makes about 300,000.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def guarded(program: str, action: Callable[[], object]) -> int:
     """Runs `action`, and reports bad flags, bad input or an interruption without a traceback."""
@@ -47,7 +50,9 @@ def prepare_process() -> None:
             buffer = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
             text = io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", None, True)
             setattr(sys, name, text)
-    # Searching the libraries' objects for garbage at exit is a large part of a short run.
+    # Searching the libraries' objects for garbage, as they load and at exit, is a large part of a
+    # short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     # Python drops its handlers as it exits, so a late Ctrl-C would mark a finished run as killed.
     atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)

@@ -43,12 +43,22 @@ def label_issues(
         share, _, most = noise.wrong_share
         weight = _HARD_ROWS * (most - share) / max(hard.sum() / len(hard), most, _HINT)
         others += (_HINT if status == "no_signal" else weight) * others[rows, codes, None] * hard
-    others[rows, codes] = 0
-    p_wrong = np.minimum(others.sum(axis=1, dtype=float), 1)
-    # Where no other class is possible, the belief alone names the nearest.
-    others += _TRACE * belief
-    others[rows, codes] = -1
-    alternative = others.argmax(axis=1)
+    return audit_table(others, belief, labels, index, status)
+
+
+def audit_table(
+    chances: np.ndarray, belief: np.ndarray, labels: Labels, index: pd.Index, status: str = "ok"
+) -> pd.DataFrame:
+    """The audit, from each row's `chances` of the true class, which it overwrites.
+
+    Where no class but the given one is possible, `belief` alone names the alternative.
+    """
+    rows, codes = np.arange(len(chances)), labels.codes
+    chances[rows, codes] = 0
+    p_wrong = np.minimum(chances.sum(axis=1, dtype=float), 1)
+    chances += _TRACE * belief
+    chances[rows, codes] = -1
+    alternative = chances.argmax(axis=1)
     bar = {"ok": _FLAG_ABOVE, "overlap": _FLAG_ABOVE_IF_OVERLAP, "no_signal": 1}[status]
     columns = {
         "given_label": labels.classes[codes],

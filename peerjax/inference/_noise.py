@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,20 +49,39 @@ def fit_noise(
 
 def fit_link(scores: np.ndarray, labels: np.ndarray, known: Known) -> Calibration:
     """A map from scores to the clean posterior, and the matrix of `estimate_transition`."""
-    transition, pair, signal = known.transition, scores.shape[1] == 1, None
-    if not pair or (transition is None and known.prior is not None):
-        columns = np.hstack([-scores, scores]) if pair else scores
-        possible = known.possible_flips(columns.shape[1])
-        fit = fit_many(columns, labels, transition=transition, prior=known.prior, possible=possible)
-        transition = fit.transition
-        if not pair:
-            return Calibration(SoftmaxLink(fit.matrix, fit.bias, float(fit.bend)), transition, None)
-    if transition is None:
-        transition, signal = two_class_transition(scores[:, 0], labels, known.trusted)
-        if not signal and known.trusted is None:
-            flips = np.minimum(1 - np.diag(transition), _MOST_UNPROVEN_RATE)
-            transition = np.where(np.eye(2), 1 - flips[:, None], flips[:, None])
+    if scores.shape[1] > 1:
+        fit = _fit_many(scores, labels, known)
+        return Calibration(SoftmaxLink(fit.matrix, fit.bias, float(fit.bend)), fit.transition, None)
+    transition, signal = _pair_transition(scores, labels, known)
     return Calibration(fit_curve_link(scores[:, 0], labels, transition, known), transition, signal)
+
+
+def guess_transition(scores: np.ndarray, labels: np.ndarray, known: Known) -> np.ndarray:
+    """The matrix of `fit_link`, without the cost of a link where it needs none."""
+    if scores.shape[1] > 1:
+        return _fit_many(scores, labels, known).transition
+    return _pair_transition(scores, labels, known)[0]
+
+
+def _fit_many(scores: np.ndarray, labels: np.ndarray, known: Known) -> Any:
+    possible = known.possible_flips(scores.shape[1])
+    return fit_many(
+        scores, labels, transition=known.transition, prior=known.prior, possible=possible
+    )
+
+
+def _pair_transition(
+    scores: np.ndarray, labels: np.ndarray, known: Known
+) -> tuple[np.ndarray, bool | None]:
+    if known.transition is not None:
+        return known.transition, None
+    if known.prior is not None:
+        return _fit_many(np.hstack([-scores, scores]), labels, known).transition, None
+    transition, signal = two_class_transition(scores[:, 0], labels, known.trusted)
+    if not signal and known.trusted is None:
+        flips = np.minimum(1 - np.diag(transition), _MOST_UNPROVEN_RATE)
+        transition = np.where(np.eye(2), 1 - flips[:, None], flips[:, None])
+    return transition, signal
 
 
 def contradicts_trust(scores: np.ndarray, labels: np.ndarray, classes: int, trusted: int) -> bool:

@@ -13,6 +13,7 @@ from ._scorers import (
     Posterior,
     SparseLinear,
 )
+from ._threads import blas_threads
 from ._two_samples import TwoSampleScores, tell_apart
 from .copies import find_copies
 
@@ -32,6 +33,7 @@ __all__ = [
     "SparseLinear",
     "Stack",
     "TwoSampleScores",
+    "blas_threads",
     "draw_sample",
     "find_copies",
     "nearest_rows",

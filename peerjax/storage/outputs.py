@@ -6,6 +6,8 @@ a sheet that holds answers. It replaces all of its files or none, and touches no
 
 import contextlib
 import errno
+import functools
+import hashlib
 import itertools
 import json
 import os
@@ -81,9 +83,16 @@ def holds_answers(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
-    named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"")))
-    if not (named or start.startswith(_PACKED)):
-        return False
+        named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"")))
+        if not (named or start.startswith(_PACKED)):
+            return False
+        digest = hashlib.file_digest(file, lambda: hashlib.sha256(start)).digest()
+    return _has_filled_cell(path, digest, named)
+
+
+@functools.lru_cache
+def _has_filled_cell(path: Path, digest: bytes, named: bool) -> bool:
+    """A run asks this several times, and `digest` makes it read the file again once it changes."""
     from peerjax.tables import ReadOptions, read_table, schema_of
 
     try:
