@@ -7,6 +7,9 @@ from hypothesis import settings
 
 import peerjax
 
+# It has no examples, and only tests/train/test_nnx.py may depend on NNX importing.
+collect_ignore = ["peerjax/train/_nnx.py"]
+
 os.environ.setdefault("PEERJAX_CACHE_DIR", str(Path(__file__).parent / ".cache"))
 peerjax.configure(cpu_devices=4)
 

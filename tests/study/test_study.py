@@ -148,6 +148,7 @@ def test_the_documented_config_runs_with_flags(tmp_path, capsys):
 
 @pytest.mark.slow
 def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
+    pytest.importorskip("flax.nnx", exc_type=ImportError)
     assert main(["example", f"--out={tmp_path / 'table.csv'}"]) == 0
     flags = [f"--config.path={tmp_path / 'table.csv'}", "--config.methods=elr,gce"]
     flags += ["--config.seeds=1", "--config.steps=100"]

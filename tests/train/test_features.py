@@ -1,4 +1,4 @@
-"""Methods, epochs, validation, noise models, warm starts and NNX, on the one loop."""
+"""Methods, epochs, validation, noise models and warm starts, on the one loop."""
 
 import dataclasses
 import functools
@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 import peerjax as pj
 from peerjax import methods, train
@@ -125,35 +124,6 @@ def test_a_warm_start_begins_at_the_given_weights():
     assert_same(still.result.variables, trained.variables)
     with pytest.raises(ValueError, match=r"bias'\] must have shape \(9,\)"):
         sweep(DATA, Config(model=MLP((9,))), variables=pick(trained.variables, 0))
-
-
-class Network(nnx.Module):
-    def __init__(self, rngs):
-        self.hidden, self.output = nnx.Linear(4, 8, rngs=rngs), nnx.Linear(8, 1, rngs=rngs)
-        self.norm = nnx.BatchNorm(8, momentum=0.8, rngs=rngs)
-        self.dropout = nnx.Dropout(0.5, rngs=rngs)
-
-    def __call__(self, x):
-        return self.output(self.dropout(self.norm(self.hidden(x))))
-
-
-@pytest.mark.parametrize("form", ["class", "instance", "bridge"])
-def test_an_nnx_model_trains_and_is_scored_in_evaluation_mode(form):
-    model = {
-        "class": Network,
-        "instance": Network(nnx.Rngs(0)),
-        "bridge": nnx.bridge.to_linen(Network),
-    }[form]
-    data, config = DATA._replace(features=FEATURES + 3), Config(model=model, steps=100, records=1)
-    result = pick(sweep(data, config, seeds=1, learning_rate=0.03).result, 0)
-    scores = predict(model, result, data.features)
-    assert result.curves.accuracy[-1] == pytest.approx(((scores > 0) == DATA.labels)[:100].mean())
-    assert result.curves.accuracy[-1] > 0.9
-    # Neither dropout nor the batch's own statistics may touch a score.
-    np.testing.assert_allclose(predict(model, result, data.features[5:6]), scores[5:6], atol=1e-4)
-    if form != "bridge":
-        module = train.to_nnx(model, result.variables)
-        np.testing.assert_allclose(module(data.features)[:, 0], scores, atol=1e-4)
 
 
 def test_a_loss_s_own_defaults_hold_unless_they_are_set():

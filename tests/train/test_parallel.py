@@ -7,7 +7,6 @@ import jax
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 import peerjax as pj
 from peerjax.train import MLP, Config, Data, Settings, Stream, predict, run, run_parallel
@@ -85,19 +84,6 @@ def test_devices_draw_different_dropout_masks():
     config = Config(model=Regularised(0.5), loss=loss, steps=1, batch_size=8)
     same_on_each = (np.tile(FEATURES[:2], (4, 1)), np.zeros(8, int))
     assert run_parallel(KEY, Stream([same_on_each]), RATE, config).curves.loss[0] > 0.05
-
-
-def test_an_nnx_module_with_dropout_learns():
-    class Model(nnx.Module):
-        def __init__(self, rngs):
-            self.dropout, self.linear = nnx.Dropout(0.1, rngs=rngs), nnx.Linear(4, 1, rngs=rngs)
-
-        def __call__(self, x, train):
-            return self.linear(self.dropout(x, deterministic=not train))
-
-    config = Config(model=nnx.bridge.to_linen(Model), steps=100)
-    result = run_parallel(KEY, DATA, Settings(learning_rate=0.05), config)
-    assert result.curves.accuracy[-1] > 0.85
 
 
 def test_a_memory_map_is_never_loaded_whole(tmp_path):

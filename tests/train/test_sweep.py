@@ -6,7 +6,6 @@ import jax
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 import peerjax as pj
 from peerjax.train import MLP, Config, Data, Settings, predict, run, run_many, sweep
@@ -98,11 +97,6 @@ def test_dropout_batch_statistics_three_classes_and_a_ready_optimizer():
     result = sweep(data, config, seeds=2, noise=pj.noise.pair(3, 0.3)).result
     assert result.curves.accuracy[:, -1].min() > 0.75
     assert np.abs(result.variables["batch_stats"]["BatchNorm_0"]["mean"]).max() > 1
-
-
-def test_an_nnx_module_trains_through_the_bridge():
-    config = Config(model=nnx.bridge.to_linen(nnx.Linear, 4, 1), steps=100)
-    assert sweep(DATA, config, seeds=1, learning_rate=0.05).result.curves.accuracy[0, -1] > 0.85
 
 
 def test_progress_is_shown_on_request(grid, capsys):
