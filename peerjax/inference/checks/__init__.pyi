@@ -1,8 +1,9 @@
-from ._answers import MIN_SAMPLE, Checks, locate, read_checks
+from ._answers import locate, read_checks
 from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
 from ._matching import few, find_codes
 from ._mistakes import Rows, guess_elsewhere
 from ._posterior import CheckedPosterior
+from ._record import MIN_SAMPLE, Checks
 from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
 from ._survey import LEAST_ROWS, Spread, Survey, collapse, padded_ranges, share_ranges
 from ._teach import Lessons, Taught, teach

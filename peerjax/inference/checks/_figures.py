@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from peerjax.inference.checks._answers import Checks
+from peerjax.inference.checks._record import Checks
 from peerjax.inference.checks._sheet import checks_needed
 from peerjax.inference.checks._survey import Survey
 from peerjax.kappa import Z95

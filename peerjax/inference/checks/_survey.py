@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerjax.inference.checks._answers import Checks
 from peerjax.inference.checks._mistakes import Rows, cross_fitted_guess
+from peerjax.inference.checks._record import Checks
 from peerjax.kappa import wilson_interval
 
 # A kind of row that the sample missed can still be as common as this many draws (rule of three).
