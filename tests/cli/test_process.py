@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,31 @@ def test_ctrl_c_gives_one_line_and_replaces_nothing(tmp_path, during):
     done, files = host(tmp_path, during)
     assert (done.returncode, done.stderr) == (130, "peerjax: interrupted.\n")
     assert files == {"a": "old"}
+
+
+@posix
+@pytest.mark.parametrize(
+    ("program", "start"),
+    [
+        ("peerjax", "run_module('peerjax'"),
+        ("launch.py", f"run_path({str(Path(__file__).parents[2] / 'launch.py')!r}"),
+    ],
+    ids=["peerjax", "launch"],
+)
+def test_ctrl_c_during_the_first_imports_gives_one_line(tmp_path, program, start):
+    script = f"""
+import runpy, signal, sys
+
+def interrupt(event, arguments):
+    if event == "import" and arguments[0].startswith(("absl", "experiments", "numpy")):
+        signal.raise_signal(signal.SIGINT)
+
+sys.addaudithook(interrupt)
+runpy.{start}, run_name="__main__")
+"""
+    command = [sys.executable, "-c", script, "--help"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, f"{program}: interrupted.\n")
 
 
 @posix

@@ -37,6 +37,14 @@ def test_answers_are_never_replaced(tmp_path, text, answered, encoding):
         check_writable([sheet], overwrite=True)
 
 
+def test_a_sheet_answered_since_the_last_look_is_seen_to_hold_answers(tmp_path):
+    sheet = tmp_path / "recheck.csv"
+    sheet.write_text("id,checked_label\n1, \n2, \n")
+    assert not holds_answers(sheet)
+    sheet.write_text("id,checked_label\n1, \n2,a\n")
+    assert holds_answers(sheet)
+
+
 def test_answers_in_a_workbook_count(tmp_path):
     pytest.importorskip("openpyxl")
     pd.DataFrame({"id": [1, 2], "checked_label": [None, "a"]}).to_excel(tmp_path / "a.xlsx")
