@@ -90,22 +90,24 @@ def calibration_error(chances: np.ndarray, happened: np.ndarray) -> float:
 
 
 def report(results: pd.DataFrame) -> str:
+    results = results.assign(**{"status ok": results["status"] == "ok"})
+    sections = {
+        "The share of the 95% ranges that held the truth": (
+            {"status ok": "status ok"} | {one: f"{one} covered" for one in RANGES},
+            ".0%",
+        ),
+        "The ranges' mean width": ({one: f"{one} width" for one in RANGES}, ".2f"),
+        "The accuracy estimate's mean error, and the calibration errors": (
+            {one: f"{one} off" for one in ("accuracy", "predict_proba", "p_wrong")},
+            ".3f",
+        ),
+    }
     parts = [*results.groupby("table", sort=False), ("**all**", results)]
-    offs = ["accuracy off", "predict_proba off", "p_wrong off"]
-    lines = [
-        [
-            name,
-            f"{np.mean(part['status'] == 'ok'):.0%}",
-            *(
-                f"{part[f'{one} covered'].mean():.0%}, {part[f'{one} width'].mean():.2f}"
-                for one in RANGES
-            ),
-            *(f"{part[one].mean():.3f}" for one in offs),
+    pages = []
+    for title, (columns, form) in sections.items():
+        lines = [
+            [name, *(format(part[one].mean(), form) for one in columns.values())]
+            for name, part in parts
         ]
-        for name, part in parts
-    ]
-    return (
-        "For each range, the share that covered the truth and the mean width. Then the mean error "
-        "of the accuracy estimate, and the calibration errors.\n\n"
-        + markdown(["table", "ok", *RANGES, *offs], lines)
-    )
+        pages.append(f"## {title}\n\n{markdown(['table', *columns], lines)}")
+    return "\n".join(pages)

@@ -34,9 +34,9 @@ def report(results: pd.DataFrame, sheets: pd.DataFrame) -> tuple[str, dict[str, 
         "lead_over_best_rival": mean["With checks"] - mean[map(_RIVALS.get, rivals)].max(),
         "least_gain": gain.min(),
         "auc_gain": mean["AUC after"] - mean["AUC before"],
-        "least_coverage": ranges["Covers"].min(),
-        "width_ratio": ranges["Ratio"].mean(),
-        "accuracy_coverage": refits.loc[_BUDGETS["main"], "Accuracy covers"],
+        "least_coverage": ranges["Coverage"].min(),
+        "width_ratio": ranges["Ratio of widths"].mean(),
+        "accuracy_coverage": refits.loc[_BUDGETS["main"], "Accuracy: coverage"],
     }
     sections = {
         "Test accuracy, and the AUC for the wrong labels left, at 200 checks": _table(by_set),
@@ -57,15 +57,17 @@ def _means(results: pd.DataFrame, value: str) -> pd.DataFrame:
 
 def _ranges(sheets: pd.DataFrame) -> pd.DataFrame:
     columns = {
-        "Wrong": sheets["wrong"],
-        "Estimate": sheets["estimate"],
-        "Covers": sheets["wrong"].between(sheets["lower"], sheets["upper"]),
+        "True share": sheets["wrong"],
+        "Mean estimate": sheets["estimate"],
+        "Coverage": sheets["wrong"].between(sheets["lower"], sheets["upper"]),
         "Width": sheets["upper"] - sheets["lower"],
-        "Plain covers": sheets["wrong"].between(sheets["plain_lower"], sheets["plain_upper"]),
-        "Plain width": sheets["plain_upper"] - sheets["plain_lower"],
+        "Plain sample's coverage": sheets["wrong"].between(
+            sheets["plain_lower"], sheets["plain_upper"]
+        ),
+        "Plain sample's width": sheets["plain_upper"] - sheets["plain_lower"],
     }
     means = pd.DataFrame(columns).groupby(sheets["dataset"], sort=False).mean()
-    return means.assign(Ratio=means["Width"] / means["Plain width"])
+    return means.assign(**{"Ratio of widths": means["Width"] / means["Plain sample's width"]})
 
 
 def _refits(own: pd.DataFrame) -> pd.DataFrame:
@@ -77,12 +79,12 @@ def _refits(own: pd.DataFrame) -> pd.DataFrame:
     side = own["accuracy_upper"].where(tested > said, own["accuracy_lower"]) - said
     luck = Z95**2 * tested * (1 - tested) / own["test_rows"]
     columns = {
-        "Accuracy covers": tested.between(own["accuracy_lower"], own["accuracy_upper"]),
-        "With the test's error": (tested - said) ** 2 <= side**2 + luck,
-        "Its width": own["accuracy_upper"] - own["accuracy_lower"],
-        "Its estimate's error": (said - tested).abs(),
-        "Wrong share covers": own["wrong"].between(own["lower"], own["upper"]),
-        "Called systematic": own["mistakes"] == "systematic",
+        "Accuracy: coverage": tested.between(own["accuracy_lower"], own["accuracy_upper"]),
+        "Accuracy: coverage, allowing for the test set": (tested - said) ** 2 <= side**2 + luck,
+        "Accuracy: width": own["accuracy_upper"] - own["accuracy_lower"],
+        "Accuracy: mean error": (said - tested).abs(),
+        "Wrong share: coverage": own["wrong"].between(own["lower"], own["upper"]),
+        "Mistakes called systematic": own["mistakes"] == "systematic",
     }
     return pd.DataFrame(columns).groupby(own["budget"].map(_BUDGETS), sort=False).mean()
 

@@ -15,8 +15,8 @@ def markdown(summary: dict[str, Any]) -> str:
     methods = list(next(iter(cells.values())))
     rivals = [name for name in _RIVALS if name in methods]
     methods = ["peerjax", *rivals]
-    speed = [["Width", "Runs", *methods, *(f"× {name}" for name in rivals), "Matmul share"]]
-    costs = [["Width", "Runs", "Compile (s)", "Peak memory (MB)", "Accuracy"]]
+    speed = [["Width", "Runs", *methods, *(f"× {name}" for name in rivals), "Share of peak FLOP/s"]]
+    costs = [["Width", "Runs", "Method", "Compile (s)", "Peak memory (MB)", "Accuracy", "Set-up"]]
     for (width, runs), cell in cells.items():
         rate = {name: cell[name]["steps_per_second"] for name in methods}
         speed.append(
@@ -27,18 +27,15 @@ def markdown(summary: dict[str, Any]) -> str:
                 f"{cell['peerjax']['matmul_share']:.0%}",
             ]
         )
-        forms = {"compile_seconds": ".1f", "peak_memory_mb": ".0f", "accuracy": ".3f"}
-        figures = [
-            " / ".join(format(cell[name][column], form) for name in methods)
-            for column, form in forms.items()
-        ]
-        costs.append([str(width), f"{runs:,}", *figures])
+        forms = {"compile_seconds": ".1f", "peak_memory_mb": ".0f", "accuracy": ".3f", "setup": ""}
+        for name in methods:
+            figures = [format(cell[name][column], form) for column, form in forms.items()]
+            costs.append([str(width), f"{runs:,}", name, *figures])
     rates = ", ".join(f"{rate:,.0f} in {name}" for name, rate in summary["matmul_gflops"].items())
     parts = [
         f"Optimiser steps a second over all runs, on {summary['hardware']}:",
         _table(speed),
         f"The share is of the best rate of a large matrix product, in GFLOP/s: {rates}.",
-        f"In the order {' / '.join(methods)}:",
         _table(costs),
     ]
     for (width, runs), cell in _cells(row for row in summary["rows"] if row["elr"]).items():
