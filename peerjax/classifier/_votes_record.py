@@ -7,7 +7,7 @@ import pandas as pd
 
 from peerjax.classifier._votes_table import Ballots
 from peerjax.inference.votes import Verdict
-from peerjax.tables import counted, listing
+from peerjax.tables import counted, listing, quote
 
 # The votes identify the annotators once this share of the items, or this many, have a second vote.
 _OVERLAP_SHARE, _OVERLAP_ITEMS = 0.3, 1000
@@ -15,6 +15,8 @@ _OVERLAP_SHARE, _OVERLAP_ITEMS = 0.3, 1000
 _SETTLED = 0.9
 # Beyond these digits a float32 score is rounding error, which would hide an exact 0.
 _DIGITS = 6
+# An answer that only one annotator gives may be a typo, until they have given it this often.
+_HABIT = 10
 # The entries of a record that have a value for each item.
 BY_ITEM = ("label", "confidence", "votes", "agreement", "disputed")
 
@@ -57,7 +59,7 @@ def describe(
         "agreement": backers / np.where(sizes > 0, sizes, np.nan),
         "disputed": (backers < sizes) & (confidence < _SETTLED),
         "pair_agreement": float((tallies * (tallies - 1)).sum() / pairs) if pairs else np.nan,
-        "notes": [*ballots.notes, *_notes(ballots, verdict)],
+        "notes": [*ballots.notes, *_own_spelling(ballots), *_notes(ballots, verdict)],
     }
 
 
@@ -85,6 +87,25 @@ def _widened(annotators: pd.DataFrame, share: float, least: float, most: float) 
     below = np.hypot(accuracy - annotators["lower"], most - share)
     above = np.hypot(annotators["upper"] - accuracy, share - least)
     return annotators.assign(lower=(accuracy - below).clip(0), upper=(accuracy + above).clip(0, 1))
+
+
+def _own_spelling(ballots: Ballots) -> list[str]:
+    """A note on the first annotator who seems to have a name of their own for a class."""
+    votes, (_, annotators, classes) = ballots.votes, ballots.shape
+    counts = np.zeros((annotators, classes), int)
+    np.add.at(counts, (votes.annotator, votes.label), 1)
+    for own in np.flatnonzero((np.count_nonzero(counts, axis=0) == 1) & (counts.max(0) >= _HABIT)):
+        who = counts[:, own].argmax()
+        shared = np.isin(votes.item, votes.item[votes.label == own]) & (votes.annotator != who)
+        theirs = np.bincount(votes.label[shared], minlength=classes)
+        usual = theirs.argmax()
+        if theirs[usual] >= max(_HABIT, theirs.sum() / 2) and not counts[who, usual]:
+            own_name, usual_name = map(quote, ballots.classes[[own, usual]].tolist())
+            return [
+                f"Only {quote(ballots.annotators[who])} answers {own_name}, and on those items "
+                f"the others answer {usual_name}. If these are one class, spell them alike."
+            ]
+    return []
 
 
 def _notes(ballots: Ballots, verdict: Verdict) -> list[str]:

@@ -135,6 +135,13 @@ def test_an_item_without_votes_has_no_label_and_a_loner_no_rating():
     assert "'loner'" in found.notes[0] and "'602'" in found.notes[1]
 
 
+def test_an_annotator_with_a_name_of_their_own_for_a_class_is_pointed_out():
+    with pytest.warns(pj.NoiseWarning, match="Only 'a0' answers 'hound', .* others answer 'dog'"):
+        pj.aggregate(WIDE.replace({"a0": {"dog": "hound"}}))
+    # One who also gives the others' answer is drawing a distinction.
+    assert not pj.aggregate(WIDE.assign(a0=WIDE["a0"].mask(WIDE.index < 40, "hound"))).notes
+
+
 def test_two_annotators_get_ranges_that_allow_either_to_be_the_better():
     with pytest.warns(pj.NoiseWarning, match="two annotators"):
         rated = pj.aggregate(panel(6, 0.99, 0.7)).annotators
