@@ -109,6 +109,8 @@ def _targets(values: flags.FlagValues) -> list[Path]:
 def _labels(values: flags.FlagValues, table: Table) -> Labels:
     cells = table.cells(values.label)
     labels = read_labels(cells, missing=values.missing_label, match_case=values.match_case)
+    if not labels.names:
+        raise ValueError(f"{table.source}: the label column {quote(values.label)} is empty.")
     say_all("Note", labels.notes)
     if blank := table.frame.index[labels.codes < 0].tolist():
         where = places(table.frame.index.name, blank)

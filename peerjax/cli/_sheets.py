@@ -54,7 +54,9 @@ def read_checked(
     ids = row_names(table, id_column, _OWN_COLUMNS).loc[index]
     parts, notes = [], []
     for path in paths:
-        part = _read_part(path, ids, id_column)
+        file = read_table(path, label=ANSWER, like=schema_of([], {}, True))
+        notes += [f"{path}: {note}" for note in file.notes]
+        part = _own_columns(file, path, ids, id_column)
         labels, part[ANSWER], unsure = _classes(part[ANSWER], labels)
         if unsure:
             notes.append(f"{path}: the answers {listing(unsure)} are taken as skips.")
@@ -75,9 +77,8 @@ def read_checked(
     return Answers(checked, labels, notes)
 
 
-def _read_part(path: str, ids: pd.Series, id_column: str | None) -> pd.DataFrame:
+def _own_columns(file: Table, path: str, ids: pd.Series, id_column: str | None) -> pd.DataFrame:
     """The sheet's own columns as text, indexed by ids or, where those cannot serve, by lines."""
-    file = read_table(path, label=ANSWER, like=schema_of([], {}, True))
     found = {_key(name): name for name in reversed(file.names)}
     lines = str(ids.index.name)
     choices = [str(ids.name), id_column, f"{id_column}_id", lines]

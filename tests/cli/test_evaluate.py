@@ -62,6 +62,12 @@ def test_a_sheet_gives_the_same_however_it_was_saved(sheet):
     np.testing.assert_allclose(_scores("clean.csv")["estimate"], expected["estimate"], atol=0.02)
 
 
+def test_lines_of_a_sheet_that_are_not_read_are_named(sheet, tmp_path, capsys):
+    (tmp_path / "titled.csv").write_text(f"Second opinions\n\n{sheet.to_csv(index=False)}")
+    _scores("titled.csv")
+    assert "titled.csv: Skipped line 1 above the table" in capsys.readouterr().out
+
+
 def test_bad_sheets_are_named_and_a_new_class_is_accepted(sheet, capsys):
     def error(*paths):
         assert main([*_FLAGS, "--overwrite", f"--checked={','.join(paths)}"]) == 1
@@ -94,11 +100,12 @@ def test_bad_sheets_are_named_and_a_new_class_is_accepted(sheet, capsys):
         (["--label=kind", "--prediction=kind"], 2, "both name the column 'kind'"),
         (["--label=kind", "--prediction=q_*"], 1, "no column starts with 'q_'"),
         (["--label=kind", "--prediction=gaps"], 1, "no prediction on line 4"),
+        (["--label=none", "--prediction=new"], 1, "the label column 'none' is empty"),
         (["--label=kind", "--prediction=p_ant"], 1, "one column of scores"),
         (["--label=kind", "--prediction=new", "--positive=dog"], 1, "'dog' is not a class"),
     ],
 )
 def test_bad_columns_are_named(flags, status, message, tmp_path, capsys):
-    _table().assign(gaps=ANSWERS.mask(INDEX == "0002")).to_csv(tmp_path / "test.csv")
+    _table().assign(gaps=ANSWERS.mask(INDEX == "0002"), none="").to_csv(tmp_path / "test.csv")
     assert main(["evaluate", str(tmp_path / "test.csv"), *flags]) == status
     assert message in capsys.readouterr().err
