@@ -17,7 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def assert_same(left, right):
     if isinstance(left, pd.DataFrame):
-        pd.testing.assert_frame_equal(left, right)
+        # Before pandas 3, an index with no rows takes its type from levels that it does not use.
+        pd.testing.assert_frame_equal(left, right, check_index_type=not left.empty and "equiv")
     else:
         np.testing.assert_equal(left, right)
 
