@@ -3,6 +3,7 @@
 import json
 import platform
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ def measure(tiny: bool) -> dict[str, Any]:
 def _row(job: Job) -> Row:
     def timed(_: int) -> _job.Timing:
         pj.configure(cache=False)
+        # The call that compiles takes one step. `check_learning` judges the whole runs.
+        warnings.filterwarnings("ignore", ".* collapsed")
         jax.devices()
         data = pj.train.Data(*_job.twonorm(), test_rows=np.arange(_job.TEST_ROWS))
         return _job.time_training(lambda job: _train(job, data), job, _peak_bytes, _job.Team())
