@@ -1,16 +1,18 @@
 """Time and memory on embeddings, on many texts and with many classes."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import peerjax
 from experiments import Options, _real, _rivals
-from experiments._timing import compared, in_new_process, timed
+from experiments._timing import Seconds, compared, in_new_process, timed
 from experiments.speed._job import peak_host_bytes
 from peerjax.storage.results import Row
 
@@ -42,7 +44,10 @@ def measure(job: str, options: Options) -> list[Row]:
 
 
 def _speed(options: Options) -> dict[str, float]:
-    """Timed after a first fit; cleanlab with the search for its penalty, and without."""
+    """Timed after a first fit; cleanlab with the search for its penalty, and without.
+
+    cleanlab gets the better of one thread and all: on a small table, further threads can slow it.
+    """
     features = _real.features("ag_news_crowd", options).iloc[:_SPEED_ROWS]
     labels = pd.factorize(_real.load("ag_news_crowd", options)["noisy_label"][:_SPEED_ROWS])[0]
     scaled = StandardScaler().fit_transform(features.to_numpy(float))
@@ -57,13 +62,20 @@ def _speed(options: Options) -> dict[str, float]:
     def theirs() -> None:
         _rivals.clean_learning(tuned, 0).fit(scaled, labels)
 
+    def on_threads(action: Callable[[], object], threads: int | None) -> Seconds:
+        with threadpool_limits(threads):
+            return timed(action, repeats)
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tuned = search()
         ours()
         theirs()
-        spent, searching, fitting = (timed(action, repeats) for action in (ours, search, theirs))
-    both = type(fitting)(*np.add(searching, fitting).tolist())
+        spent = timed(ours, repeats)
+        searching, fitting = (
+            min(on_threads(action, 1), on_threads(action, None)) for action in (search, theirs)
+        )
+    both = Seconds(*np.add(searching, fitting).tolist())
     given = {f"penalty given, {key}": value for key, value in compared(spent, fitting).items()}
     return compared(spent, both) | given
 
