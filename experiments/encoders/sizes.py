@@ -20,6 +20,8 @@ JOBS = ("texts", "classes", "speed")
 
 _FLIPS = 0.2
 _SPEED_ROWS = 3000
+# One takes a few milliseconds, so its median needs many.
+_PREDICTIONS = 100
 _TOPICS, _VOCABULARY, _WORDS, _TOPIC_WORDS = 4, 30_000, 12, 3
 _WIDTH = 384
 # Of a row around its class's centre, in units of the centres' own spread.
@@ -53,8 +55,10 @@ def _speed(options: Options) -> dict[str, float]:
     scaled = StandardScaler().fit_transform(features.to_numpy(float))
     repeats = 1 if options.tiny else 3
 
+    model, row = peerjax.PeerClassifier(), features.to_numpy()[:1]
+
     def ours() -> None:
-        peerjax.PeerClassifier().fit(features.to_numpy(), labels)
+        model.fit(features.to_numpy(), labels)
 
     def search() -> LogisticRegression:
         return _rivals.tuned_logistic(scaled, labels, _rivals.EMBEDDING_C)
@@ -77,7 +81,8 @@ def _speed(options: Options) -> dict[str, float]:
         )
     both = Seconds(*np.add(searching, fitting).tolist())
     given = {f"penalty given, {key}": value for key, value in compared(spent, fitting).items()}
-    return compared(spent, both) | given
+    one_row = timed(lambda: model.predict(row), _PREDICTIONS).wall
+    return compared(spent, both) | given | {"one-row predict, milliseconds": 1000 * one_row}
 
 
 def _fit_texts(count: int) -> dict[str, float]:
