@@ -49,4 +49,5 @@ def conduct(config: str, overrides: tuple[str, ...], out: Path, overwrite: bool 
     if hosts.is_first():
         for line in study.report().splitlines():
             say(line, wrap=False)
-        say(f"\nWrote table.csv, curves.csv, summary.md, summary.tex and curves.png in {out}")
+        say()
+        say(f"Wrote table.csv, curves.csv, summary.md, summary.tex and curves.png in {out}")

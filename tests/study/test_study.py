@@ -138,7 +138,8 @@ def test_the_documented_config_runs_with_flags(tmp_path, capsys):
     assert len(text.splitlines()) < 30 and text in (ROOT / "docs/studies.md").read_text("utf-8")
     command = ["study", f"--config={path}", f"--out={tmp_path}", "--config.epochs=5"]
     assert main([*command, "--config.seeds=1", "--config.settings.cap=(2.0, 9.0)"]) == 0
-    assert "| capped_loss, cap=9 |" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "| capped_loss, cap=9 |" in printed and "\n\nWrote table.csv" in printed
     table = pd.read_csv(tmp_path / "table.csv")
     assert len(table) == (3 + 2) * 2 and table["accuracy"].min() > 0.5
     assert main([*command, "--config.seeds=2"]) == 1 and "seeds was" in capsys.readouterr().err
