@@ -35,6 +35,9 @@ def test_its_findings_are_whole_and_survive_saving_again(tmp_path):
     assert list(model.feature_names_in_) == summary["features"]
 
 
+@pytest.mark.skipif(
+    pd.__version__.startswith("2."), reason="pandas 3 wrote these, and 2 cannot unpickle its frames"
+)
 @pytest.mark.parametrize("name", ["own_estimator.joblib", "three_classes.pickle.gz"])
 def test_pickled_models_predict_the_same(name):
     path, expected = FILES / name, json.loads((FILES / "pickles.json").read_text())[name]
