@@ -1,5 +1,8 @@
 """`recheck.html` in Chromium."""
 
+import zipfile
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -92,3 +95,12 @@ def test_images_are_shown_digits_answer_for_themselves_and_lost_progress_is_anno
     assert "could not be read" in page.inner_text("#row") and page.is_visible("#forgetful")
     page.keyboard.press("0")
     assert answers(page) == ["1", "0", "", ""]
+
+
+def test_progress_that_a_released_page_saved_is_taken_up(visit):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "released" / "6e20632.zip") as stored:
+        sheet = pd.read_csv(stored.open("assumed/recheck.csv"), dtype=str, keep_default_na=False)
+        restore = f"Object.assign(localStorage, {stored.read('progress.json').decode()})"
+    page = visit(html(["ant", "bee"], sheet), before=restore)
+    assert page.inner_text("#count") == "3 of 40 answered, 1 skipped"
+    assert answers(page)[:5] == ["ant", "bee", "", "bee", ""]
