@@ -33,6 +33,7 @@ def main(options: Options) -> None:
     blocks, width, steps = (1, 8, 12) if options.tiny else (100, 256, 1500)
     config = train.Config(
         model=Network(width),
+        method="peer_loss",
         steps=steps,
         batch_size=512,
         records=2 if options.tiny else 20,

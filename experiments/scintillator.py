@@ -73,7 +73,9 @@ def _trial(seed: int, size: int, steps: int, plot: Path | None) -> Iterator[dict
 
     inputs = [_features(pulses) for pulses in (taught, held_out, test)]
     inputs = [(one - inputs[0].mean(axis=0)) / inputs[0].std(axis=0) for one in inputs]
-    config = train.Config(model=train.MLP((16, 16)), steps=steps, batch_size=256)
+    config = train.Config(
+        model=train.MLP((16, 16)), method="peer_loss", steps=steps, batch_size=256
+    )
     data, settings = train.Data(inputs[0], taught_source), train.Settings(l2=1e-3)
     result = train.run_many(jax.random.key(seed)[None], data, settings, config)
     scores, test_scores = (train.predict(config.model, result, one)[0] for one in inputs[1:])

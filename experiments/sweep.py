@@ -21,7 +21,7 @@ def main(options: Options) -> None:
     test_rows = np.stack(orders)[:, : round(_TEST_SHARE * len(labels))]
     runs = train.sweep(
         train.Data(standardized(features), labels, test_rows=test_rows),
-        train.Config(steps=40 if options.tiny else 1000, records=4),
+        train.Config(method="peer_loss", steps=40 if options.tiny else 1000, records=4),
         seeds=seeds,
         noise=_RATES,
         alpha=_ALPHAS,

@@ -35,7 +35,7 @@ def _row(job: Job) -> Row:
 
 def _train(job: Job, data: pj.train.Data) -> list[float]:
     model = pj.train.MLP((job.width, job.width))
-    method = pj.methods.ELR(_job.ELR_STRENGTH, _job.ELR_MOMENTUM) if job.elr else None
+    method = pj.methods.ELR(_job.ELR_STRENGTH, _job.ELR_MOMENTUM) if job.elr else "peer_loss"
     runs = pj.train.sweep(
         data,
         pj.train.Config(

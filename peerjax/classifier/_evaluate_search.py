@@ -1,12 +1,13 @@
 """A scorer for scikit-learn's searches that corrects for the noise in the validation labels."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from peerjax.classifier._inputs import as_known
+from peerjax.classifier._inputs import as_known, as_weights
 from peerjax.inference.checks import few, find_codes
 from peerjax.inference.evaluation import Prediction, figure, unmix
 
@@ -20,17 +21,20 @@ _METRICS = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class _Scorer:
     metric: str
     transition: np.ndarray
     classes: np.ndarray | None
     positive: Any
+    weighted: bool | str | None = None
 
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = np.asarray(estimator.classes_) if self.classes is None else self.classes
         as_known(classes, self.transition, None, None)
         truth = unmix(_codes(y, classes, "y"), self.transition)
+        if sample_weight is not None:
+            truth = truth * _as_shares(sample_weight, len(truth))[:, None]
         of = 1 if len(classes) == 2 and self.metric != "balanced_accuracy" else None
         if self.positive is not None and self.metric != "balanced_accuracy":
             (of,) = _codes([self.positive], classes, "positive")
@@ -38,12 +42,27 @@ class _Scorer:
         prediction = Prediction(_codes(estimator.predict(X), classes, "The prediction"), scores)
         return figure(_METRICS[self.metric], of, prediction, truth).value
 
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Whether metadata routing passes the weights, as for scikit-learn's own scorers."""
+        self.weighted = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner="corrected_scorer")
+        request.score.add_request(param="sample_weight", alias=self.weighted)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks each of them this."""
+        return True
+
 
 def corrected_scorer(noise: Any, metric: str = "accuracy", *, positive: Any = None) -> Any:
     """A `scoring=` for scikit-learn that estimates `metric` against the true labels.
 
     Every candidate is corrected by the same matrix: one estimated from each would flatter the weak
-    ones. The score is not clipped to 1, as that would tie the best candidates.
+    ones. The score is not clipped to 1, as that would tie the best candidates. It takes
+    `sample_weight` as scikit-learn's scorers do.
 
     Args:
         noise: A fitted `PeerClassifier`, or a transition matrix whose rows are the true classes.
@@ -72,6 +91,11 @@ def corrected_scorer(noise: Any, metric: str = "accuracy", *, positive: Any = No
     # A search turns an error in a scorer into a NaN, so the matrix is checked now as well.
     as_known(np.arange(len(transition)) if classes is None else classes, transition, None, None)
     return _Scorer(metric, transition, classes, positive)
+
+
+def _as_shares(sample_weight: Any, rows: int) -> np.ndarray:
+    weights = as_weights(sample_weight, pd.RangeIndex(rows))
+    return weights / weights.mean()
 
 
 def _codes(values: Any, classes: np.ndarray, name: str) -> np.ndarray:

@@ -27,7 +27,9 @@ def define_flags(values: flags.FlagValues) -> None:
         "after the config file.",
         flag_values=values,
     )
-    flags.DEFINE_bool("overwrite", False, "Start afresh instead of resuming.", flag_values=values)
+    flags.DEFINE_bool(
+        "overwrite", False, "Train again the stored runs whose job has changed.", flag_values=values
+    )
 
 
 def check_flags(values: flags.FlagValues) -> None:

@@ -16,13 +16,14 @@ from jax.scipy import special as jax_special
 from jax.typing import ArrayLike
 from scipy import special
 
+from peerjax._checks import is_traced
+
 Array: TypeAlias = Any  # A NumPy or JAX array, following the input.
 
 
 def namespace(*values: Any) -> ModuleType:
     """`jax.numpy` if any value is traced, and otherwise `numpy`."""
-    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
-    return jnp if traced else np
+    return jnp if is_traced(values) else np
 
 
 def special_functions(xp: ModuleType) -> ModuleType:

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax.kappa._arrays import Array, as_array, as_ones, namespace
+from peerjax._checks import as_pair, as_rate
+from peerjax.kappa._arrays import Array, as_array, as_ones
 
 
 def decouple(kappa0: ArrayLike, kappa1: ArrayLike) -> tuple[jax.Array, jax.Array]:
@@ -18,7 +19,7 @@ def decouple(kappa0: ArrayLike, kappa1: ArrayLike) -> tuple[jax.Array, jax.Array
     >>> [round(float(k), 4) for k in decouple(7 / 16, 3 / 52)]
     [0.4643, 0.1026]
     """
-    kappa0, kappa1 = jnp.asarray(kappa0), jnp.asarray(kappa1)
+    kappa0, kappa1 = as_pair("kappa0", kappa0, "kappa1", kappa1)
     return kappa0 / (1 - kappa1), kappa1 / (1 - kappa0)
 
 
@@ -31,7 +32,7 @@ def recouple(k0: ArrayLike, k1: ArrayLike) -> tuple[jax.Array, jax.Array]:
     >>> [round(float(kappa), 4) for kappa in recouple(13 / 28, 4 / 39)]
     [0.4375, 0.0577]
     """
-    k0, k1 = jnp.asarray(k0), jnp.asarray(k1)
+    k0, k1 = as_rate("k0", k0), as_rate("k1", k1)
     return k0 * (1 - k1) / (1 - k0 * k1), k1 * (1 - k0) / (1 - k0 * k1)
 
 
@@ -66,10 +67,9 @@ def denoised_weights(labels: ArrayLike, kappa0: ArrayLike, kappa1: ArrayLike) ->
     >>> denoised_weights([0, 0, 1, 1], 0.5, 0.0).tolist()
     [[1.0, 1.0, -0.5, -0.5], [0.0, 0.0, 0.5, 0.5]]
     """
-    check_pair("kappa0", kappa0, "kappa1", kappa1)
+    kappa0, kappa1 = as_pair("kappa0", kappa0, "kappa1", kappa1)
     ones = as_ones(labels, as_array(labels).size)
     sample_0, sample_1 = ~ones / (~ones).sum(), ones / ones.sum()
-    kappa0, kappa1 = jnp.asarray(kappa0), jnp.asarray(kappa1)
     return jnp.stack(
         [(1 - kappa1) * sample_0 - kappa0 * sample_1, (1 - kappa0) * sample_1 - kappa1 * sample_0]
     ) / (1 - kappa0 - kappa1)
@@ -85,7 +85,7 @@ def clean_risks(
     >>> [round(float(r), 4) for r in clean_risks(1 / 2, 1 / 4, 1 / 4, 0.0)]
     [0.4167, 0.25]
     """
-    check_pair("kappa0", kappa0, "kappa1", kappa1)
+    kappa0, kappa1 = as_pair("kappa0", kappa0, "kappa1", kappa1)
     return unmix(*map(jnp.asarray, (noisy_r0, noisy_r1, kappa0, kappa1)))
 
 
@@ -93,13 +93,3 @@ def unmix(noisy_r0: Array, noisy_r1: Array, kappa0: Array, kappa1: Array) -> tup
     """`clean_risks` in the arguments' own array library."""
     gain = (1 - noisy_r0 - noisy_r1) / (1 - kappa0 - kappa1)
     return noisy_r0 - kappa0 * gain, noisy_r1 - kappa1 * gain
-
-
-def check_pair(name0: str, value0: ArrayLike, name1: str, value1: ArrayLike) -> None:
-    first, second = as_array(value0), as_array(value1)
-    concrete = namespace(first, second) is not jnp
-    if concrete and not ((first >= 0) & (second >= 0) & (first + second < 1)).all():
-        raise ValueError(
-            f"{name0} and {name1} must be at least 0 and sum to less than 1, "
-            f"found {first} and {second}."
-        )

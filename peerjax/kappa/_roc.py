@@ -6,9 +6,10 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
+from peerjax._checks import check_pair
 from peerjax.kappa._arrays import Array, as_array, as_sample, namespace, running_max
 from peerjax.kappa._counts import Cuts, all_cuts
-from peerjax.kappa._denoise import check_pair, unmix
+from peerjax.kappa._denoise import unmix
 
 
 class Roc(NamedTuple):
@@ -79,8 +80,9 @@ def prepare(
 
 def proportions(e0: ArrayLike, e1: ArrayLike, share: Array) -> tuple[Array, Array, Array]:
     """`(kappa0, kappa1, prior)` for a sample in which `share` of the labels are 1."""
-    check_pair("e0", e0, "e1", e1)
+    valid = check_pair("e0", e0, "e1", e1)
     rate0, rate1, xp = as_array(e0), as_array(e1), namespace(e0, e1, share)
+    rate0 = xp.where(valid, rate0, xp.nan)
     # A small sample can hold fewer rows with a label than the rates imply.
     prior = xp.clip((share - rate0) / (1 - rate0 - rate1), 1e-3 * share, 1 - 1e-3 * (1 - share))
     implied = rate0 + (1 - rate0 - rate1) * prior

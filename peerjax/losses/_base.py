@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from peerjax._checks import as_scalar
-from peerjax.losses._labels import FEW_CLASSES, at_label, one_hot, per_example
+from peerjax._examples import one_hot
+from peerjax.losses._labels import FEW_CLASSES, at_label, per_example
 
 
 def zero_one(

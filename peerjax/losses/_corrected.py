@@ -5,22 +5,23 @@ from collections.abc import Hashable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_transition
+from peerjax._checks import as_transition, is_traced
+from peerjax._examples import checked, class_count, nan_if_stray, one_hot, unsharded
 from peerjax.losses._base import logistic
 from peerjax.losses._labels import (
     BaseLoss,
-    checked,
-    class_count,
     log_probabilities,
     loss_table,
-    nan_if_out_of_range,
-    one_hot,
     per_example,
     without_masked,
 )
 from peerjax.losses._linear import inverse, log_determinant
+
+# An inverse with entries beyond this is float32's rounding of a matrix that has none.
+_LARGEST_INVERSE = 1e5
 
 
 def backward_corrected(
@@ -45,8 +46,8 @@ def backward_corrected(
     """
 
     def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
-        undo = inverse(as_transition(transition, class_count(logits)))
-        return (undo[labels].T * without_masked(loss_table(base, logits), logits)).sum(axis=0)
+        undo = _row_of_each(_checked_inverse(transition, class_count(logits)), labels)
+        return (undo.T * without_masked(loss_table(base, logits), logits)).sum(axis=0)
 
     return per_example(formula, logits, labels, weights)
 
@@ -63,7 +64,7 @@ def forward_corrected(
     """
 
     def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
-        column = as_transition(transition, class_count(logits)).T[labels]
+        column = _row_of_each(as_transition(transition, class_count(logits)).T, labels)
         log_column = jnp.where(column == 0, -jnp.inf, jnp.log(jnp.where(column == 0, 1, column)))
         # A label that no class can give has infinite loss, and must not spoil the gradient.
         joint = log_probabilities(logits) + log_column
@@ -91,10 +92,10 @@ def dmi(
     >>> round(float(dmi(jnp.array([-30.0, 30.0]), jnp.array([0, 1]))), 3)
     1.386
     """
-    logits, labels, weights, _ = checked(logits, labels, weights)
+    logits, labels, weights = unsharded(checked(logits, labels, weights)[:3])
     classes = class_count(logits)
     weights = jnp.ones(len(labels)) if weights is None else weights
-    mass = nan_if_out_of_range(weights, logits, labels)
+    mass = nan_if_stray(weights, logits, labels)
     predicted = mass[:, None] * jnp.exp(log_probabilities(logits))
     joint = jnp.matmul(one_hot(logits, labels).T, predicted, precision="highest")
     if axis_name is not None:
@@ -106,3 +107,22 @@ def dmi(
     flat = log_determinant(jax.lax.stop_gradient(joint)) < log_epsilon - 16
     log_det = log_determinant(jnp.where(flat, jnp.eye(classes), joint))
     return -jnp.where(flat, log_epsilon, jnp.logaddexp(log_det, log_epsilon))
+
+
+def _checked_inverse(transition: ArrayLike, classes: int) -> jax.Array:
+    undo = inverse(as_transition(transition, classes))
+    if (
+        not is_traced(transition)
+        and np.linalg.cond(np.asarray(transition, float)) > _LARGEST_INVERSE
+    ):
+        raise ValueError(
+            "transition has no inverse: its labels cannot tell some true classes apart. Use lower "
+            "rates, or forward_corrected."
+        )
+    return jnp.where(jnp.abs(undo).max() <= _LARGEST_INVERSE, undo, jnp.nan)
+
+
+def _row_of_each(matrix: jax.Array, labels: jax.Array) -> jax.Array:
+    """`matrix[labels]`, sharded as the labels are."""
+    sharding = jax.typeof(labels).sharding
+    return matrix.at[labels].get(out_sharding=sharding if any(sharding.spec) else None)

@@ -6,16 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_scalar
+from peerjax._checks import as_pair, as_rate, as_scalar
+from peerjax._examples import checked, nan_if_stray, one_hot, ratio, unsharded
 from peerjax.losses._base import logistic
 from peerjax.losses._labels import (
     BaseLoss,
     apply_base,
-    checked,
     loss_table,
-    nan_if_out_of_range,
-    one_hot,
-    ratio,
     weigh,
     without_masked,
 )
@@ -81,6 +78,7 @@ def peer_loss(
         return jax.lax.dynamic_slice_in_dim(whole, first, rows).reshape(shape)
 
     _check_three_rows(rows)
+    logits, labels, weights = unsharded((logits, labels, weights))
     order = jax.random.permutation(key, rows)
     if weights is None:
         j, k = _next_two(order, rows)
@@ -93,7 +91,7 @@ def peer_loss(
         pairs = own_share.sum() ** 2 - jnp.square(own_share).sum()
         scale = jnp.where(active & (count >= 3), ratio(rows * (count - 1.0), pairs), 0)
         peer_share = scale * own_share[j] * own_share[k]
-    own = nan_if_out_of_range(apply_base(base, logits, labels), logits, labels)
+    own = nan_if_stray(apply_base(base, logits, labels), logits, labels)
     present = labels[k] if labels.ndim == 1 else without_masked(labels[k].T, logits[j]).T
     peer = apply_base(base, logits[j], present)
     if logits.ndim == 2 and labels.ndim == 1:
@@ -149,7 +147,7 @@ def expected_peer_loss(
     unmasked = weigh(is_label, table).sum(axis=0)
     # A row whose own label is masked has an infinite loss, which must not reach its peers.
     own = unmasked if logits.ndim == 1 else share * weigh(is_label, every).sum(axis=0)
-    own = nan_if_out_of_range(own, logits, labels)
+    own = nan_if_stray(own, logits, labels)
     as_score = (total(share * is_label)[:, None] * table).sum(axis=0)
     if replace:
         return (own - alpha * share * total(as_score) / float(rows) ** 2).reshape(shape)
@@ -168,7 +166,8 @@ def optimal_alpha(e0: ArrayLike, e1: ArrayLike, noisy_prior: ArrayLike) -> jax.A
     >>> round(float(optimal_alpha(0.1, 0.3, 0.52)), 3)
     -5.0
     """
-    gap, tilt = jnp.subtract(e0, e1), 2 * jnp.asarray(noisy_prior) - 1
+    e0, e1 = as_pair("e0", e0, "e1", e1)
+    gap, tilt = e0 - e1, 2 * as_rate("noisy_prior", noisy_prior) - 1
     return jnp.where((tilt == 0) & (gap != 0), jnp.nan, ratio(gap, tilt))
 
 

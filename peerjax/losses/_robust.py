@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_scalar
+from peerjax._checks import as_rate, as_scalar
+from peerjax._examples import ratio
 from peerjax.losses._base import logistic, sigmoid
-from peerjax.losses._labels import log_probabilities, per_example, ratio
+from peerjax.losses._labels import log_probabilities, per_example
 
 # Reverse cross-entropy, `-Σ_b p[b] ln onehot[b]`, takes ln 0 to be this. Wang et al. call it A.
 _LOG_ZERO = -4.0
@@ -24,7 +25,7 @@ def label_smoothing(
     >>> round(float(label_smoothing(jnp.array([2.0]), jnp.array([1]), smoothing=0.2)[0]), 4)
     0.3269
     """
-    smoothing = as_scalar("smoothing", smoothing)
+    smoothing = as_scalar("smoothing", as_rate("smoothing", smoothing))
 
     def formula(logits: jax.Array, labels: jax.Array) -> jax.Array:
         total, classes = _over_classes(logits)

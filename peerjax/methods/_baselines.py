@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from peerjax import losses
+from peerjax._checks import as_rate
+from peerjax._examples import ratio
 from peerjax.methods._method import Batch, Method, Task, Update, table_by_row
 
 # As in the authors' code, these keep each logarithm finite. For CORES² the floor also stops the
@@ -59,7 +61,7 @@ class CoTeaching(Method):
     def update(self, state: Any, logits: tuple[jax.Array, ...], batch: Batch) -> Update:
         values = jnp.stack([losses.logistic(one, batch.labels) for one in logits])
         present = jnp.ones(values.shape[1], bool) if batch.weights is None else batch.weights > 0
-        share = 1 - self.forget_rate * batch.ramp(0.0, self.warm_up)
+        share = 1 - as_rate("forget_rate", self.forget_rate) * batch.ramp(0.0, self.warm_up)
         ranks = jnp.where(present, values, jnp.inf).argsort(axis=1).argsort(axis=1)
         kept = ranks < share * present.sum()
         loss = batch.mean(values[0], kept[1]) + batch.mean(values[1], kept[0])
@@ -95,7 +97,7 @@ class CORES(Method):
         every = -jnp.log(jnp.exp(losses.log_probabilities(logits)) + _CORES_FLOOR)
         kept = (own < every.mean(axis=1)) | (batch.step < self.sieve_at * batch.steps)
         strength = self.strength * batch.ramp(self.warm_up, self.full_at)
-        values = own - strength * (every * counts / counts.sum()).sum(axis=1)
+        values = own - strength * (every * ratio(counts, counts.sum())).sum(axis=1)
         return batch.mean(values, kept), counts, {"kept": batch.mean(kept)}
 
 

@@ -37,17 +37,23 @@ class _Corrected(Method):
         return _State(jnp.zeros((size, task.classes)), jnp.zeros(size, int), jnp.eye(task.classes))
 
     def update(self, state: _State, logits: jax.Array, batch: Batch) -> Update:
-        size, count = len(state.labels), len(batch.labels)
+        size = len(state.labels)
+        present = jnp.ones(len(logits), bool) if batch.weights is None else batch.weights > 0
         # Each prediction is made before the step that trains on its row.
         seen = jax.lax.stop_gradient(jnp.exp(losses.log_probabilities(logits)))
-        places = (batch.step * count + jnp.arange(count)) % size
+        given = batch.labels if batch.labels.ndim == 1 else batch.labels.argmax(axis=1)
+        places = (batch.step * len(logits) + jnp.arange(len(logits))) % size
+        places = jnp.where(present, places, size)
         chances = state.chances.at[places].set(seen)
-        labels = state.labels.at[places].set(batch.labels)
+        labels = state.labels.at[places].set(given)
 
         def estimate() -> jax.Array:
-            filled = jnp.arange(size) % ((batch.step + 1) * count)
+            is_filled = chances.any(axis=1)
+            filled = jnp.flatnonzero(is_filled, size=size)[jnp.arange(size) % is_filled.sum()]
             found = _estimate(chances[filled], labels[filled])
-            return found.astype(state.transition.dtype)
+            return jnp.where(is_filled.any(), found, state.transition).astype(
+                state.transition.dtype
+            )
 
         now = batch.step == jnp.asarray(self.warm_up * batch.steps, int)
         transition = jax.lax.cond(now, estimate, lambda: state.transition)

@@ -2,11 +2,11 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from peerjax import losses
+from peerjax._signatures import free_parameters
 from peerjax.methods._baselines import CORES, DMI, ELR, CoTeaching
 from peerjax.methods._corrected import Backward, Forward
 from peerjax.methods._method import Method
@@ -27,6 +27,8 @@ _BY_NAME: dict[str, Objective] = {
     "forward": Forward(),
     "backward": Backward(),
     "peer": Peer(),
+    # Over the logistic loss, peer loss is unbounded and, at α = 1, blind to the intercept.
+    "peer_loss": functools.partial(losses.expected_peer_loss, base=losses.sigmoid),
     "forward_true": losses.forward_corrected,
     "backward_true": losses.backward_corrected,
 }
@@ -64,13 +66,11 @@ def settings_of(method: str | Objective) -> dict[str, Any]:
     method = get(method)
     if isinstance(method, Method):
         return {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
-    bound = method.keywords if isinstance(method, functools.partial) else {}
-    parameters = inspect.signature(method).parameters.values()
-    free = [one for one in parameters if one.name not in _SUPPLIED][2:]
+    free = [one for one in free_parameters(method).values() if one.name not in _SUPPLIED][2:]
     return {
         one.name: ... if one.default is one.empty else one.default
         for one in free
-        if one.name not in bound and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+        if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     }
 
 

@@ -10,13 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_labels, check_shape
+from peerjax._checks import are_chances, as_labels, check_rate, check_shape, is_traced
 from peerjax.noise._transition import draw_from, flip_labels
 
 Model = Callable[..., ArrayLike]
 
 # Each row gathers a whole matrix of its class, so few rows are handled together.
 _ROWS_AT_ONCE = 8
+# Labels count as shuffled if their agreement is within this many standard deviations of chance and
+# Cohen's kappa is below this. Fewer rows cannot tell that from heavy noise.
+_ORDER_DEVIATIONS, _LEAST_AGREEMENT, _FEWEST_ORDERED = 3, 0.1, 100
 
 
 def instance_dependent(rate: float, *, spread: float = 0.1) -> Model:
@@ -33,8 +36,7 @@ def instance_dependent(rate: float, *, spread: float = 0.1) -> Model:
     >>> round(float((noisy != labels).mean()), 1)
     0.3
     """
-    if not 0 <= rate <= 1:
-        raise ValueError(f"rate must lie between 0 and 1, found {rate}.")
+    check_rate("rate", rate)
     if not spread > 0:
         raise ValueError(f"spread must be positive, found {spread}.")
     return _InstanceDependent(float(rate), float(spread))
@@ -47,7 +49,31 @@ def per_row(transitions: ArrayLike) -> Model:
 
 def fixed(noisy_labels: ArrayLike) -> Model:
     """The same labels `[N]` for every seed, such as the answers that people really gave."""
-    return lambda key, features, labels: noisy_labels
+
+    def model(key: jax.Array, features: Any, labels: Any) -> ArrayLike:
+        if np.shape(labels) == np.shape(noisy_labels) and not is_traced(labels, noisy_labels):
+            check_order(np.asarray(labels), np.asarray(noisy_labels))
+        return noisy_labels
+
+    return model
+
+
+def check_order(labels: np.ndarray, noisy_labels: np.ndarray) -> None:
+    """Refuses noisy labels that agree with the true ones only as often as shuffled ones would."""
+    rows, codes = len(labels), np.unique([labels, noisy_labels], return_inverse=True)[1]
+    true, noisy = (
+        np.bincount(one, minlength=codes.max() + 1) / rows for one in codes.reshape(2, -1)
+    )
+    agreed, chance = np.mean(labels == noisy_labels), true @ noisy
+    # The variance of the agreement over all orders of the rows.
+    variance = (chance + chance**2 - (true * noisy) @ (true + noisy)) / rows
+    slack = min(_ORDER_DEVIATIONS * np.sqrt(max(variance, 0)), _LEAST_AGREEMENT * (1 - chance))
+    if rows >= _FEWEST_ORDERED and abs(agreed - chance) < slack and max(*true, *noisy) < 1:
+        raise ValueError(
+            f"The noisy labels agree with the true ones on {agreed:.1%} of the rows, and shuffled "
+            f"ones would on {chance:.1%}. They seem to be in another row order; put both in the "
+            f"order of the features."
+        )
 
 
 def draw_labels(
@@ -124,7 +150,7 @@ def _check_values(result: np.ndarray, classes: int) -> None:
             raise TypeError(f"noise must give whole labels 0..K-1, found {result.dtype}.")
         bad, rule = (result < 0) | (result >= classes), f"labels in 0..{classes - 1}"
     elif result.ndim in (2, 3):
-        valid = (result >= 0).all(axis=-1) & np.isclose(result.sum(axis=-1), 1, atol=1e-4)
+        valid = are_chances(result)
         bad, rule = ~valid.reshape(len(valid), -1).all(axis=1), "chances that sum to 1"
     else:
         return

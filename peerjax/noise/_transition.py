@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from peerjax._checks import as_labels, as_scalar, as_transition, check_shape
+from peerjax._checks import as_labels, as_rate, as_scalar, as_transition, check_chances, check_shape
 
 
 def binary(e0: ArrayLike, e1: ArrayLike) -> jax.Array:
@@ -13,7 +13,7 @@ def binary(e0: ArrayLike, e1: ArrayLike) -> jax.Array:
     >>> binary(0.25, 0.5).tolist()
     [[0.75, 0.25], [0.5, 0.5]]
     """
-    e0, e1 = as_scalar("e0", e0), as_scalar("e1", e1)
+    e0, e1 = _one_rate("e0", e0), _one_rate("e1", e1)
     return jnp.array([[1 - e0, e0], [e1, 1 - e1]], dtype=float)
 
 
@@ -23,7 +23,7 @@ def symmetric(classes: int, rate: ArrayLike) -> jax.Array:
     >>> symmetric(3, 0.5)[0].tolist()
     [0.5, 0.25, 0.25]
     """
-    identity, rate = _identity(classes), as_scalar("rate", rate)
+    identity, rate = _identity(classes), _one_rate("rate", rate)
     return (1 - rate) * identity + rate * (1 - identity) / (classes - 1)
 
 
@@ -33,7 +33,7 @@ def pair(classes: int, rate: ArrayLike) -> jax.Array:
     >>> pair(3, 0.25)[2].tolist()
     [0.25, 0.0, 0.75]
     """
-    identity, rate = _identity(classes), as_scalar("rate", rate)
+    identity, rate = _identity(classes), _one_rate("rate", rate)
     return (1 - rate) * identity + rate * jnp.roll(identity, 1, axis=1)
 
 
@@ -41,18 +41,20 @@ def flip_labels(key: jax.Array, labels: ArrayLike, transition: ArrayLike) -> jax
     """Draws a noisy label for each true one in `labels` `[N]`, from its row of `transition`.
 
     `transition` is one matrix `[K, K]`, or one for each row, `[N, K, K]`. A label outside `0..K-1`
-    is returned unchanged, so that a loss still reports it.
+    is returned unchanged, so that a loss still reports it. So that it reports a traced matrix
+    that does not hold chances, such a matrix gives the label -1.
 
     >>> flip_labels(jax.random.key(0), jnp.array([0, 1, 2]), pair(3, 1.0)).tolist()
     [1, 2, 0]
     """
-    labels, transition = as_labels(labels), jnp.asarray(transition)
+    labels, given, transition = as_labels(labels), transition, jnp.asarray(transition)
     if transition.ndim == 3:
         shape = (len(labels), transition.shape[2], transition.shape[2])
         check_shape(transition, shape, f"transition must have shape {list(shape)}, one per row")
+        transition = jnp.where(jnp.all(check_chances("transition", given)), transition, jnp.nan)
         noisy = draw_from(key, transition[jnp.arange(len(labels)), labels])
     else:
-        noisy = _draw(key, jnp.cumsum(as_transition(transition), axis=1)[labels])
+        noisy = _draw(key, jnp.cumsum(as_transition(given), axis=1)[labels])
     return jnp.where((labels >= 0) & (labels < transition.shape[1]), noisy, labels)
 
 
@@ -63,7 +65,11 @@ def draw_from(key: jax.Array, chances: jax.Array) -> jax.Array:
 
 def _draw(key: jax.Array, cumulative: jax.Array) -> jax.Array:
     draw = jax.random.uniform(key, cumulative.shape[:1]) * cumulative[:, -1]
-    return (draw[:, None] >= cumulative[:, :-1]).sum(axis=1)
+    return jnp.where(jnp.isnan(draw), -1, (draw[:, None] >= cumulative[:, :-1]).sum(axis=1))
+
+
+def _one_rate(name: str, rate: ArrayLike) -> jax.Array:
+    return as_scalar(name, as_rate(name, rate))
 
 
 def _identity(classes: int) -> jax.Array:

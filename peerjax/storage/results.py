@@ -1,4 +1,4 @@
-"""A folder of finished units of work, so that an interrupted study or experiment can carry on.
+"""A folder of finished units of work, so that an interrupted experiment can carry on.
 
 `run.json` holds the format's version, the flags, and the versions and devices of the first run.
 Each unit is one file under `units/`, written atomically with its rows, times and environment.
@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import peerjax
 from peerjax.files import write_json
+from peerjax.identity import compare
 
 FORMAT = 1
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn", "pandas")
@@ -39,7 +40,7 @@ class Store:
         flags = json.loads(json.dumps(flags))
         manifest = folder / "run.json"
         if manifest.exists():
-            self._check(_read(manifest, ("flags", "environment")), flags)
+            self._check(read_record(manifest, ("flags", "environment")), flags)
         elif any(folder.glob("units/*.json")) or (folder / "results.csv").exists():
             raise ValueError(
                 f"{folder} holds results but no run.json, so their flags are unknown; choose "
@@ -67,7 +68,7 @@ class Store:
                 "rows": rows,
             }
             write_json(path, record)
-        saved = _read(path, ("rows", *self._seconds))
+        saved = read_record(path, ("rows", *self._seconds))
         for clock in self._seconds:
             self._seconds[clock] += saved[clock]
         return saved["rows"]
@@ -83,12 +84,11 @@ class Store:
         return self._folder / "units" / f"{quote(name, safe='')}.json"
 
     def _check(self, saved: dict[str, Any], flags: dict[str, Any]) -> None:
-        if changes := _differences(saved["flags"], flags):
-            raise ValueError(
-                f"{self._folder} holds results made with other flags ({changes}). Repeat those "
-                f"flags to carry on, or choose another --out."
-            )
-        if changes := _differences(saved["environment"], self._environment):
+        compare({"fields": saved["flags"]}, {"fields": flags}).enforce(
+            str(self._folder), "Repeat those flags to carry on, or choose another --out."
+        )
+        before, now = ({"fields": one} for one in (saved["environment"], self._environment))
+        if changes := "; ".join((found := compare(before, now)).changes or found.differs):
             print(
                 f"Note: this run began in another environment ({changes}), so new results may "
                 f"differ from what it would have given. Each unit records its own.",
@@ -109,20 +109,15 @@ def environment() -> dict[str, Any]:
     }
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-    return "; ".join(f"{name} was {old.get(name)}, now {new.get(name)}" for name in changed[:3])
-
-
-def _read(path: Path, fields: Sequence[str]) -> dict[str, Any]:
+def read_record(path: Path, fields: Sequence[str], newest: int = FORMAT) -> dict[str, Any]:
+    """A stored JSON file that has these fields, in a format up to `newest`."""
     try:
         saved = json.loads(path.read_text(encoding="utf-8"))
-        version = saved["format"]
-        if version == FORMAT:
-            return {field: saved[field] for field in fields}
+        if (version := saved["format"]) <= newest:
+            return saved | {field: saved[field] for field in fields}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged; delete it, or choose another --out.") from error
     raise ValueError(
-        f"{path} has format {version}, and this version of peerjax reads format {FORMAT}; "
+        f"{path} has format {version}, and this version of peerjax reads up to {newest}; "
         f"choose another --out."
     )

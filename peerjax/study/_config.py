@@ -4,17 +4,19 @@ import dataclasses
 import importlib.util
 import inspect
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
 from absl import flags
-from ml_collections import ConfigDict, config_flags
+from ml_collections import ConfigDict, FieldReference, config_flags
 
 from peerjax.storage.outputs import check_writable, has_key
-from peerjax.study._results import FILES, Study
+from peerjax.study._plan import name_of
+from peerjax.study._results import FILES, HISTORY, Study
 from peerjax.study._run import run
 from peerjax.train import Config, Data
 from peerjax.train.runtime import hosts
@@ -23,6 +25,8 @@ _TRAINING = [field.name for field in dataclasses.fields(Config)]
 _STUDY = ["methods", "noise", "seeds", "settings", "tune", "validation"]
 # Shorthands for a setting with one value.
 _RATES = ["learning_rate", "l2"]
+# Enough for a transition matrix of ten classes.
+_MOST_RECORDED = 100
 
 
 def run_config(
@@ -40,9 +44,10 @@ def run_config(
             whose arguments are filled from further entries of the config.
         overrides: Flags such as `--config.seeds=16`.
         out: A folder in which to keep the finished work and to write the tables.
-        overwrite: Whether to start afresh in `out`, instead of resuming.
+        overwrite: Whether to train again the runs in `out` that another job made.
     """
     entries = _load(os.fspath(path), overrides)
+    record = {"file": Path(path).name, "overrides": list(overrides), "entries": _recorded(entries)}
     data = entries.pop("data", None)
     if callable(data):
         wanted = [name for name in inspect.signature(data).parameters if name in entries]
@@ -74,21 +79,14 @@ def run_config(
     rates = {name: entries[name] for name in _RATES if name in entries}
     options["settings"] = rates | options.get("settings", {})
     if out is not None:
-        hosts.on_first(lambda: _make_ready(Path(out), overwrite))
-    study = run(data, config, **options, out=out)
+        # The tables in a study's own folder are made anew from its stored runs.
+        targets = [Path(out, name) for name in (*FILES, HISTORY)]
+        own = has_key(Path(out, "run.json"), "flags")
+        hosts.on_first(lambda: check_writable(targets, overwrite or own))
+    study = run(data, config, **options, out=out, overwrite=overwrite, record=record)
     if out is not None and hosts.is_first():
         study.save(out)
     return study
-
-
-def _make_ready(out: Path, overwrite: bool) -> None:
-    # The tables in a study's own folder are made anew from its stored runs.
-    manifest = out / "run.json"
-    own = has_key(manifest, "flags")
-    check_writable([out / name for name in FILES], overwrite or own)
-    if overwrite and own:
-        shutil.rmtree(out / "units", ignore_errors=True)
-        manifest.unlink()
 
 
 def _load(path: str, overrides: Sequence[str]) -> dict[str, Any]:
@@ -123,15 +121,44 @@ def _load(path: str, overrides: Sequence[str]) -> dict[str, Any]:
         values(argv)
     except (KeyError, TypeError) as error:
         raise flags.Error(f"cannot apply {' '.join(overrides)} to this config: {error}") from None
-    return {name: value for name, value in holder.value.to_dict().items() if value is not None}
+    return {name: value for name, value in _resolved(holder.value).items() if value is not None}
 
 
 def _changeable(value: Any) -> Any:
-    """A copy in the order that it was written in, whose lists are tuples, as flags need."""
+    """A copy whose lists are tuples, as flags need. It shares the config's references."""
     if not isinstance(value, ConfigDict | dict):
         return tuple(value) if isinstance(value, list) else value
     copy = ConfigDict(type_safe=False, allow_dotted_keys=True, sort_keys=False)
-    # A ConfigDict lists its keys alphabetically, and keeps their order only here.
-    for name in getattr(value, "_fields", value):
-        copy[name] = _changeable(value[name])
+    for name, entry in _as_written(value).items():
+        copy[name] = _changeable(entry)
     return copy
+
+
+def _resolved(value: Any) -> Any:
+    """Plain dictionaries and tuples, with each reference's present value."""
+    if isinstance(value, FieldReference):
+        return _resolved(value.get())
+    if isinstance(value, ConfigDict | dict):
+        return {name: _resolved(entry) for name, entry in _as_written(value).items()}
+    return tuple(map(_resolved, value)) if type(value) in (list, tuple) else value
+
+
+def _as_written(config: Any) -> dict[str, Any]:
+    """A `ConfigDict` sorts its keys and resolves its references, everywhere but here."""
+    return getattr(config, "_fields", config)
+
+
+def _recorded(value: Any) -> Any:
+    """As JSON. A large array is known by its shape, and a function by its name."""
+    if isinstance(value, Data):
+        value = value._asdict()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = [one.name for one in dataclasses.fields(value) if one.repr]
+        value = {"class": name_of(value), **{name: getattr(value, name) for name in fields}}
+    if isinstance(value, dict):
+        return {str(name): _recorded(entry) for name, entry in value.items()}
+    if type(value) in (list, tuple):
+        return list(map(_recorded, value))
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        return value.tolist() if value.size <= _MOST_RECORDED else f"array {list(value.shape)}"
+    return value if isinstance(value, str | int | float | None) else name_of(value)

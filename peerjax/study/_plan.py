@@ -24,6 +24,8 @@ COLUMNS = (
     "best_step",
     "validation_accuracy",
     "best_validation_accuracy",
+    "validation_peer_score",
+    "best_validation_peer_score",
     "loss",
     "wrong_share",
     "true_rates",
@@ -63,10 +65,10 @@ class Unit(NamedTuple):
 def named_methods(given: Any, config: Config) -> dict[str, Any]:
     """From a name, a list of names, methods and losses, or a mapping; `None` is the config's."""
     if given is None:
-        given = [config.loss if config.method is None else config.method]
+        given = [config.loss or config.method or "peer"]
     if not isinstance(given, Mapping):
         listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-        given = {_name(one): one for one in listed}
+        given = {name_of(one): one for one in listed}
         if len(given) < len(listed):
             raise ValueError("Two methods have the same name; pass a dictionary that names each.")
     if not given:
@@ -124,13 +126,13 @@ def compared(settings: Mapping[str, Any], tune: Mapping[str, Any], method: str) 
 
 
 def _is_whole(value: Any) -> bool:
-    return callable(value) or isinstance(value, optax.GradientTransformation)
+    return callable(value) or isinstance(value, optax.GradientTransformation | optax.MultiSteps)
 
 
 def _with_objective(config: Config, objective: Any) -> Config:
     # A schedule for α is meant for the methods that have one.
     schedule = config.alpha_schedule if "alpha" in methods.settings_of(objective) else None
-    return dataclasses.replace(config, loss=Config.loss, method=objective, alpha_schedule=schedule)
+    return dataclasses.replace(config, loss=None, method=objective, alpha_schedule=schedule)
 
 
 def _target(name: str, config: Config) -> str | None:
@@ -143,7 +145,7 @@ def _target(name: str, config: Config) -> str | None:
         return name if name != "alpha_schedule" or has_alpha else None
     if owner == "model" and dataclasses.is_dataclass(config.model):
         return name if field in {one.name for one in dataclasses.fields(config.model)} else None
-    if owner == "optimizer" and not isinstance(config.optimizer, optax.GradientTransformation):
+    if owner == "optimizer" and callable(config.optimizer):
         known = inspect.signature(config.optimizer).parameters
         return f"optimizer_args.{field}" if field in known else None
     return None
@@ -158,7 +160,7 @@ def _axis(name: str, given: Any) -> Axis:
     else:
         listed = isinstance(given, list | tuple | range) or np.ndim(given) > 0
         values = list(given.tolist() if hasattr(given, "tolist") else given) if listed else [given]
-        shown = [one if isinstance(one, numbers.Real) else _name(one) for one in values]
+        shown = [one if isinstance(one, numbers.Real) else name_of(one) for one in values]
     if not values:
         raise ValueError(f"{name} is empty; give at least one value, or leave it out.")
     if len(set(shown)) < len(shown):
@@ -209,9 +211,9 @@ def _set(config: Config, target: str, value: Any) -> Config:
     return dataclasses.replace(config, **{owner: changed})
 
 
-def _name(thing: Any) -> str:
+def name_of(thing: Any) -> str:
     if isinstance(thing, functools.partial):
-        return _name(thing.func)
+        return name_of(thing.func)
     if isinstance(thing, str | tuple | list) or thing is None:
         return str(thing)
     return getattr(thing, "__name__", type(thing).__name__)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,10 +12,12 @@ import pandas as pd
 
 from peerjax.storage.outputs import written_together
 from peerjax.study import tables
+from peerjax.tables import write_csv
 
 Step = Literal["last", "best"]
 
 FILES = ("table.csv", "curves.csv", "summary.md", "summary.tex", "curves.png")
+HISTORY = "history.npz"
 _TITLES = {"last": "the last step", "best": "the step chosen on noisy validation rows"}
 _NOTES = {"†": "† Given the true flip rates.", "‡": "‡ A run diverged or collapsed."}
 _PANELS_A_ROW = 3
@@ -26,23 +29,32 @@ class Study:
 
     Attributes:
         table: A row for each run. `accuracy` is on the test rows at the last step, and
-            `best_accuracy` at `best_step`, where the noisy validation rows scored highest.
+            `best_accuracy` at `best_step`, the record with the highest validation peer score.
         curves: A row for each run and record; `run` is the index in `table`.
         compared: For each method, the settings whose values get a line each in a summary.
+        history: By name in `Config.history`, each run's values `[records, N]`, in `table`'s order.
     """
 
     table: pd.DataFrame
     curves: pd.DataFrame
     compared: dict[str, list[str]]
+    history: dict[str, list[np.ndarray]] = dataclasses.field(default_factory=dict)
 
     def chosen(self, step: Step = "last") -> pd.DataFrame:
         """The runs that are reported: of those that differ only in `tune`, the best validated.
 
-        It adds the column `line`, the method's name with any compared settings.
+        That is the one with the highest peer score: its agreement with the noisy labels, less its
+        agreement with other rows' labels. It adds the column `line`, the method's name with any
+        compared settings.
         """
-        score = self.table[self._column("validation_accuracy", step)].fillna(-1)
         table = self.table.assign(line=self._lines())
         groups = [table[name] for name in ("line", "noise", "seed")]
+        accuracy, score = (
+            table[self._column(f"validation_{name}", step)] for name in ("accuracy", "peer_score")
+        )
+        # Runs stored in format 1 have only their accuracy.
+        unscored = (score.isna() & accuracy.notna()).groupby(groups).transform("any")
+        score = score.mask(unscored, accuracy).fillna(-np.inf)
         return table.loc[score.groupby(groups, sort=False).idxmax()]
 
     def summary(self, step: Step = "last") -> pd.DataFrame:
@@ -66,13 +78,12 @@ class Study:
 
     def markdown(self, step: Step = "last") -> str:
         """Mean ± standard error. The best of the methods not given the true rates is bold."""
-        header, rows, notes = self._cells(step)
+        header, rows, notes = self._cells(step, tables.markdown_text)
         return tables.markdown(header, rows) + "".join(f"\n{note}\n" for note in notes)
 
     def latex(self, step: Step = "last") -> str:
         """The same table as a `tabular`, for the booktabs package."""
-        header, rows, notes = self._cells(step)
-        return tables.latex(header, rows) + "".join(f"% {note}\n" for note in notes)
+        return tables.latex(*self._cells(step, str))
 
     def report(self) -> str:
         """The Markdown tables for the last step and for the chosen one, with their captions."""
@@ -103,24 +114,34 @@ class Study:
                     "color": figures.COLORS[color],
                     "linestyle": ("-", "--", ":")[turn % 3],
                 }
-                panel.plot(step, mean, label=_plain(line), **look)
+                panel.plot(step, mean, **look)
                 panel.fill_between(step, mean - error, mean + error, alpha=0.15, lw=0, **look)
             panel.set(title=_plain(noise), xlabel="Training step")
         for panel in panels[len(noises) :]:
             panel.set_visible(False)
-        title = "Test accuracy" if metric == "accuracy" else metric
+        title = "Test accuracy" if metric == "accuracy" else _plain(metric)
         figure.supylabel(f"{title}, mean ± standard error", fontsize="medium")
-        handles = panels[0].get_legend_handles_labels()
+        handles = panels[0].lines, list(map(_plain, lines))
         figure.legend(*handles, loc="outside lower center", ncols=columns + 2, frameon=False)
         return figure
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes table.csv, curves.csv, summary.md, summary.tex and curves.png; all or none."""
+        """Writes table.csv, curves.csv, summary.md, summary.tex and curves.png; all or none.
+
+        Any history goes into history.npz, as `NAME.RUN`.
+        """
         latex = "\n".join(f"% {self._caption(step)}\n{self.latex(step)}" for step in self._steps())
-        figure = self.plot()
-        with written_together([Path(folder, name) for name in FILES]) as paths:
-            self.table.to_csv(paths[0], index_label="run", lineterminator="\n")
-            self.curves.to_csv(paths[1], index=False, lineterminator="\n")
+        figure, names = self.plot(), [*FILES, *[HISTORY] * bool(self.history)]
+        history: dict[str, Any] = {
+            f"{name}.{run}": one
+            for name, runs in self.history.items()
+            for run, one in enumerate(runs)
+        }
+        with written_together([Path(folder, name) for name in names]) as paths:
+            write_csv(paths[0], self.table.reset_index(names="run"))
+            write_csv(paths[1], self.curves)
+            if history:
+                np.savez_compressed(paths[-1], **history)
             paths[2].write_text(self.report(), encoding="utf-8")
             paths[3].write_text(latex, encoding="utf-8")
             figure.savefig(paths[4], dpi=130)
@@ -153,7 +174,9 @@ class Study:
                     lines.loc[runs.index] += runs[name].map(_shown).map(f", {name}={{}}".format)
         return lines
 
-    def _cells(self, step: Step) -> tuple[list[str], list[list[str]], list[str]]:
+    def _cells(
+        self, step: Step, text: Callable[[str], str]
+    ) -> tuple[list[str], list[list[str]], list[str]]:
         summary = self.summary(step)
         lines, noises = (summary.index.unique(level) for level in ("line", "noise"))
         columns = []
@@ -164,9 +187,11 @@ class Study:
             texts[fair.index] = tables.entries(fair["mean"], fair["error"], within=0)
             columns.append(texts + np.where(cell["failed"] > 0, " ‡", ""))
         told = summary["true_rates"].groupby("line").any()
-        rows = [[line + " †" * int(told[line]), *(one[line] for one in columns)] for line in lines]
-        notes = [note for sign, note in _NOTES.items() if any(sign in c for r in rows for c in r)]
-        return ["Method", *noises], rows, notes
+        rows = [
+            [text(line) + " †" * int(told[line]), *(one[line] for one in columns)] for line in lines
+        ]
+        notes = [_NOTES["†"]] * int(told.any()) + [_NOTES["‡"]] * int(summary["failed"].any())
+        return ["Method", *map(text, noises)], rows, notes
 
 
 def _shown(value: Any) -> str:

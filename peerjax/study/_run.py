@@ -1,22 +1,23 @@
-"""Runs a study unit by unit, and keeps each finished one."""
+"""Runs a study unit by unit, and trains only the runs that its folder lacks."""
 
+import functools
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 
-from peerjax import noise as noise_models
+from peerjax.identity import Description
 from peerjax.methods import sees_true_rates
-from peerjax.storage.results import Row, Store
-from peerjax.study import _plan, protocol
+from peerjax.storage.results import Row
+from peerjax.study import _plan
+from peerjax.study._design import Design, Runs
+from peerjax.study._folder import Folder
 from peerjax.study._results import Study
 from peerjax.train import Config, Data, Result, description, jobs, rounds
-from peerjax.train.runtime import hosts, identity
+from peerjax.train.runtime import hosts
 from peerjax.train.runtime.progress import progress_bar
 
 
@@ -31,6 +32,8 @@ def run(
     tune: Mapping[str, Any] | None = None,
     validation: float = 0.1,
     out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    record: Mapping[str, Any] | None = None,
     progress: bool | None = None,
 ) -> Study:
     """Trains every method under every noise, for every combination of settings and every seed.
@@ -53,8 +56,10 @@ def run(
         tune: Likewise, but each seed's noisy validation rows choose the value that is reported.
         validation: The share of the training rows that each seed holds out for that, and for
             choosing a step, unless `data` names such rows.
-        out: A folder that keeps the finished work. The same call resumes from it, even with more
-            methods. `Study.save` writes the tables.
+        out: A folder that keeps the finished runs. A later call trains only those that it lacks,
+            and refuses any that another job made. `Study.save` writes the tables.
+        overwrite: Whether to train such runs again, instead of refusing them.
+        record: JSON values to keep under `config` in the folder's `run.json`.
         progress: Whether to show progress bars; by default, only in a terminal or notebook.
 
     >>> features = np.random.default_rng(0).normal(size=(300, 2))
@@ -63,106 +68,60 @@ def run(
     >>> study.table[["method", "noise", "seed"]].values.tolist()
     [['gce', 'flips', 0], ['gce', 'flips', 1]]
     """
-    seed_values, chosen = jobs.seed_list(seeds).tolist(), _plan.named_methods(methods, config)
+    design = Design(data, noise, jobs.seed_list(seeds).tolist(), validation)
+    chosen = _plan.named_methods(methods, config)
     settings, tune = (_plan.flattened(grid or {}, chosen) for grid in (settings, tune))
-    if len(set(seed_values)) < len(seed_values):
-        raise ValueError(f"seeds must differ, or the errors would be too small; found {seeds!r}.")
-    jobs.check_splits(data, len(seed_values))
-    data = protocol.with_held_out_rows(data, seed_values, validation)
-    if tune and data.validation_rows is None:
+    if tune and data.validation_rows is None and not validation:
         raise ValueError("tune chooses on validation rows; set validation above 0.")
     if both := settings.keys() & tune.keys():
         raise ValueError(f"{min(both)!r} is in both settings and tune; keep it in one.")
-    units = _plan.units(config, chosen, {**settings, **tune})
-    if noise is not None and not (isinstance(noise, Mapping) and noise):
-        raise TypeError('noise must be a dictionary that names each kind, such as {"pair": ...}.')
-    names = ["given"] if noise is None else list(map(str, noise))
-    models = None if noise is None else [_model(*pair, data) for pair in noise.items()]
+    folder = functools.cache(lambda: Folder(Path(out or ""), design, overwrite))
 
+    # A mistake in the last method should not wait for the others to train.
     planned = []
-    for unit in units:
-        axes = {name: axis.values for name, axis in unit.axes.items()}
-        planned.append(jobs.grid(data, unit.config, seed_values, models, axes))
-        # A mistake in the last method should not wait for the others to train.
-        jobs.rehearse(planned[-1][0])
-    folder = None if out is None else _Folder(Path(out), {"seeds": seed_values, "noise": names})
+    for unit in _plan.units(config, chosen, {**settings, **tune}):
+        runs = design.runs(unit)
+        described = description.describe_runs(runs.job)
+        found = {} if out is None else _ask(folder, Folder.finished, unit, runs, described)
+        planned.append((unit, runs, described, found))
+    if out is not None:
+        _ask(folder, Folder.begin, {} if record is None else {"config": record})
+
     rows = []
-    with progress_bar("Study", len(units), progress) as bar:
-        for unit, (job, places) in zip(units, planned, strict=True):
-            bar.set_description(unit.name)
-            measured = folder.train(unit.name, job, progress) if folder else _train(job, progress)
-            for run, values in enumerate(measured):
-                row = {
-                    "method": unit.method,
-                    "noise": names[places["noise"][run] if models else 0],
-                    "seed": seed_values[places["seed"][run]],
-                    "true_rates": sees_true_rates(unit.config.objective),
-                }
-                varied = {a.column: a.shown[places[name][run]] for name, a in unit.axes.items()}
-                rows.append(row | unit.fixed | varied | values)
+    with progress_bar("Study", len(planned), progress) as bar:
+        for unit, runs, described, found in planned:
+            bar.set_description(unit.name, refresh=False)
+            if missing := [run for run, name in enumerate(runs.names) if name not in found]:
+                rest = Runs(runs.job.subset(missing), [runs.places[run] for run in missing])
+                checkpoint = None if out is None else _ask(folder, Folder.checkpoint, unit, rest)
+                result = rounds.train(rest.job, progress, checkpoint)
+                new: dict[str, tuple[Description, Row]] = {}
+                for run, name in enumerate(rest.names):
+                    found[name] = _measured(result, run, rest.job.data)
+                    new[name] = described[missing[run]], found[name]
+                if out is not None:
+                    _ask(folder, Folder.keep, unit, new, checkpoint)
+            own = {"method": unit.method, "true_rates": sees_true_rates(unit.config.objective)}
+            for name, place in zip(runs.names, runs.places, strict=True):
+                rows.append(own | unit.fixed | place | found[name])
             bar.update()
-    return _study(rows, {method: _plan.compared(settings, tune, method) for method in chosen})
+    compared = {method: _plan.compared(settings, tune, method) for method in chosen}
+    return _study(rows, compared, list(config.history))
 
 
-def _model(name: str, given: Any, data: Data) -> Any:
-    """One noise, in a form that `jobs.grid` cannot take for several."""
-    if callable(given):
-        return given
-    if given is None:
-        return noise_models.fixed(data.labels)
-    values = np.asarray(given)
-    if values.shape == data.labels.shape:
-        return noise_models.fixed(values)
-    if values.ndim == 3:
-        return noise_models.per_row(values)
-    if values.shape == (2,):
-        values = np.asarray(noise_models.binary(*values))
-    if values.ndim != 2 or values.shape[0] != values.shape[1]:
-        raise ValueError(
-            f"noise[{name!r}] must be a matrix [K, K], a pair (e0, e1), labels "
-            f"[{len(data.labels)}] or a model, found shape {values.shape}."
-        )
-    # As a stack of one, a 2×2 matrix cannot be read as two pairs.
-    return values[None]
-
-
-class _Folder:
-    """A `Store` of finished units, and a checkpoint of the one in progress."""
-
-    def __init__(self, path: Path, flags: dict[str, Any]) -> None:
-        self._path = path
-
-        def open_store() -> None:
-            self._store = Store(path, {"experiment": "study", **flags})
-
-        hosts.on_first(open_store)
-
-    def train(self, name: str, job: jobs.Job, progress: bool | None) -> list[Row]:
-        mine, checkpoint = description.describe(job), self._path / "units" / quote(name, "")
-        if hosts.on_first(lambda: self._store.has(name)):
-            saved, *rows = hosts.on_first(lambda: self._store.unit(name, list))
-            identity.check(saved, mine, f"The result for {name!r} in {self._path}")
-            return rows
-
-        def compute() -> list[Row]:
-            return [dict(mine), *_train(job, progress, checkpoint)]
-
-        rows = self._store.unit(name, compute) if hosts.is_first() else compute()
-        if hosts.is_first():
-            shutil.rmtree(checkpoint, ignore_errors=True)
-        return rows[1:]
-
-
-def _train(job: jobs.Job, progress: bool | None, checkpoint: Path | None = None) -> list[Row]:
-    result = rounds.train(job, progress, checkpoint)
-    return [_measured(result, run, job.data) for run in range(len(job.keys))]
+def _ask(folder: Any, action: Any, *arguments: Any) -> Any:
+    """Process 0 opens the folder and acts on it, and every process gets the answer."""
+    return hosts.on_first(lambda: action(folder(), *arguments))
 
 
 def _measured(result: Result, run: int, data: Data) -> Row:
     curves = result.curves._asdict() | dict(result.metrics or {})
     row: Row = {"curves": {name: curve[run].tolist() for name, curve in curves.items()}}
+    row["history"] = {name: values[run] for name, values in (result.history or {}).items()}
     if (best := result.best) is not None:
+        scores = dict(zip(curves["step"][run], curves["validation_peer_score"][run], strict=True))
         row |= {
+            "best_validation_peer_score": float(scores.get(best.step[run], np.nan)),
             "best_accuracy": best.accuracy[run].item(),
             "best_step": best.step[run].item(),
             "best_validation_accuracy": best.validation_accuracy[run].item(),
@@ -175,7 +134,9 @@ def _measured(result: Result, run: int, data: Data) -> Row:
     }
 
 
-def _study(rows: list[Row], compared: dict[str, list[str]]) -> Study:
+def _study(rows: list[Row], compared: dict[str, list[str]], histories: list[str]) -> Study:
+    kept = [row.pop("history", {}) for row in rows]
+    history = {name: [np.asarray(one.get(name, ())) for one in kept] for name in histories}
     points = [pd.DataFrame(row.pop("curves"), dtype=float) for row in rows]
     last = (
         pd.DataFrame([one.iloc[-1] for one in points]).reset_index(drop=True).drop(columns="step")
@@ -188,4 +149,4 @@ def _study(rows: list[Row], compared: dict[str, list[str]]) -> Study:
     table = table.join(last).reindex(columns=[*_plan.COLUMNS, *further])
     curves = pd.concat(points, keys=table.index, names=["run", None]).astype({"step": int})
     curves = table[keys].rename_axis("run").join(curves.droplevel(1)).reset_index()
-    return Study(table, curves, compared)
+    return Study(table, curves, compared, history)

@@ -1,5 +1,6 @@
 """Figures with their standard errors, as Markdown or LaTeX."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 
@@ -7,6 +8,8 @@ import pandas as pd
 
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
+    # After a line's end, a star or a bracket would be read as its option.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -18,6 +21,8 @@ _LATEX = {
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
 }
+# An underscore within a word means nothing.
+_MARKUP = re.compile(r"[\\`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def entries(
@@ -39,6 +44,15 @@ def entries(
     return texts
 
 
+def markdown_text(text: str) -> str:
+    r"""A user's text, so that Markdown shows it as it is.
+
+    >>> print(markdown_text("<b> [nce_rce](x) *"))
+    &lt;b&gt; \[nce_rce\](x) \*
+    """
+    return html.escape(_MARKUP.sub(r"\\\g<0>", " ".join(text.split())), quote=False)
+
+
 def markdown(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table, ending in a newline.
 
@@ -52,8 +66,10 @@ def markdown(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in cells)
 
 
-def latex(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    r"""A `tabular` for the booktabs package, from the cells that `markdown` takes.
+def latex(
+    header: Sequence[object], rows: Iterable[Sequence[object]], notes: Iterable[str] = ()
+) -> str:
+    r"""A `tabular` for the booktabs package, of plain text and `entries`, with notes below.
 
     >>> print(latex(["method", "40%"], [["nce_rce", "**0.900** ± 0.010"]]), end="")
     \begin{tabular}{lc}
@@ -65,10 +81,16 @@ def latex(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     \end{tabular}
     """
 
+    def text(cell: object) -> str:
+        escaped = " ".join(str(cell).split()).translate(str.maketrans(_LATEX))
+        return re.sub(r"^(?:\{\*\}){2}([\d.]+)(?:\{\*\}){2}", r"\\textbf{\1}", escaped)
+
     def line(cells: Sequence[object]) -> str:
-        texts = (str(cell).translate(str.maketrans(_LATEX)) for cell in cells)
-        return " & ".join(re.sub(r"^\*\*(.+?)\*\*", r"\\textbf{\1}", one) for one in texts) + r" \\"
+        return " & ".join(map(text, cells)) + r" \\"
 
     start = rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}"
     body = [r"\toprule", line(header), r"\midrule", *map(line, rows), r"\bottomrule"]
+    body += [
+        rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {text(one)}}} \\" for one in notes
+    ]
     return "\n".join([start, *body, r"\end{tabular}", ""])

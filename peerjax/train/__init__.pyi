@@ -1,8 +1,9 @@
+from ._config import Config
 from ._mlp import MLP
 from ._parallel import run_parallel
+from ._records import Best, Curves, Data, Result, Settings, Stream, Sweep
 from ._run import run
 from ._sweep import predict, run_many, sweep, to_nnx
-from ._types import Best, Config, Curves, Data, Result, Settings, Stream, Sweep
 
 __all__ = [
     "MLP",

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from peerjax.train._types import Array, Config, Data
+from peerjax.train._config import Config
+from peerjax.train._records import Array, Data
 
 # A row stays where it is through all the rounds of a shuffle with chance 2^-16.
 _SHUFFLE_ROUNDS = 16

@@ -11,12 +11,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.train import _models, _run, jobs
-from peerjax.train._batches import Batch, Rows, arrange, draw_batch
-from peerjax.train._types import Config, Data, Settings, Stream
-from peerjax.train._validate import check_batch
+from peerjax.train import _models, jobs
+from peerjax.train._batches import Batch, Rows, arrange, draw_batch, split_index
+from peerjax.train._config import Config
+from peerjax.train._records import Data, Settings, Stream
+from peerjax.train._validate import check_batch, check_classes
 
 _ROWS_DRAWN_AT_ONCE = 2**18
+# A rare class may be missing from a stream's first batches, but hardly from this many.
+_BATCHES_OF_ONE_CLASS = 100
 
 
 class ArrayFeed:
@@ -27,16 +30,17 @@ class ArrayFeed:
         self.rows = self.scored = arrange(
             self.job.data._replace(features=np.asarray(data.features))
         )
+        counts = np.asarray(self.rows.train_count)
+        self.training_rows = counts[split_index(counts, settings.split)]
 
-    def training(self, state: _run.State, first: int, part: slice) -> Iterator[Batch]:
+    def training(self, key: jax.Array, labels: Any, first: int, part: slice) -> Iterator[Batch]:
         """This process's part of each batch, from step `first` on."""
         features, config = self.rows.features, self.job.config
-        labels = self.rows.labels if state.noisy_labels is None else state.noisy_labels
         source = self.rows._replace(features=jnp.arange(len(features))), labels
         steps = np.arange(min(config.steps, max(1, _ROWS_DRAWN_AT_ONCE // config.batch_size)))
         drawing = Config(batch_size=config.batch_size, epochs=config.epochs and 1)
         for offset in range(first, config.steps, len(steps)):
-            drawn = _draw(state.key, offset + steps, *source, self.job.settings.split, drawing)
+            drawn = _draw(key, offset + steps, *source, self.job.settings.split, drawing)
             drawn = jax.tree.map(lambda leaf: np.asarray(leaf)[:, part], drawn)
             for step in steps:
                 batch = jax.tree.map(operator.itemgetter(step), drawn)
@@ -57,12 +61,14 @@ class StreamFeed:
                 "A stream's rows have no identity, so epochs and history do not apply, and "
                 "metrics needs its test rows; or pass Data, whose features may be a memory map."
             )
-        self._stream = stream
+        self._stream, self.training_rows = stream, None
         self._config = dataclasses.replace(config, model=_models.adapt(config.model)[0])
         self._source = iter(stream.batches(0) if callable(stream.batches) else stream.batches)
         self._first = self._next(self._source, 0, None)
         first = Data(self._first.features, self._first.labels)
-        job = jobs.one(key, first, settings, dataclasses.replace(config, metrics={}))
+        # One batch is not the data: it may hold one class, and has no test rows.
+        mixed = first._replace(labels=np.arange(config.batch_size) % 2)
+        job = jobs.one(key, mixed, settings, dataclasses.replace(config, metrics={}))
         self.job = job._replace(
             data=first._replace(weights=self._first.weights),
             config=dataclasses.replace(job.config, metrics=config.metrics),
@@ -75,16 +81,21 @@ class StreamFeed:
             self.scored = arrange(test)._replace(
                 features=np.asarray(test.features), test_rows=every
             )
-        self.identity = self._first[:3], test and tuple(test)
+        self.identity = self._first[:3], test and test[:4]
 
-    def training(self, state: _run.State, first: int, part: slice) -> Iterator[Batch]:
+    def training(self, key: jax.Array, labels: Any, first: int, part: slice) -> Iterator[Batch]:
         source: Iterator[Any] = itertools.chain([self._first[:3]], self._source)
         if first and callable(self._stream.batches):
             source = iter(self._stream.batches(first))
         else:
             source = itertools.islice(source, first, None)
+        seen, enough = [], min(_BATCHES_OF_ONE_CLASS, self.job.config.steps)
         for step in itertools.count(first):
-            yield jax.tree.map(lambda leaf: leaf[part], self._next(source, step, self._first))
+            batch = self._next(source, step, self._first)
+            seen += [batch.labels] * (step < enough)
+            if len(seen) == step + 1 == enough:
+                check_classes(np.concatenate(seen), f"The stream's first {enough} batches")
+            yield jax.tree.map(lambda leaf: leaf[part], batch)
 
     def _next(self, source: Iterator[Any], step: int, like: Batch | None) -> Batch:
         config, item = self._config, next(source, None)
@@ -125,13 +136,6 @@ def stacked(batches: Iterable[Batch], length: int, devices: int) -> tuple[Batch 
         return block
 
     return jax.tree.map(stack, *taken) if taken else None, len(taken)
-
-
-def in_order(features: Any, labels: Any, rows: Any, size: int, part: slice) -> Iterator[Batch]:
-    """This process's part of the given rows, in batches. The last row fills the last batch."""
-    for first in range(0, len(rows), size):
-        chosen = rows[np.minimum(np.arange(first, first + size)[part], len(rows) - 1)]
-        yield Batch(features[chosen], labels[chosen], None)
 
 
 @functools.partial(jax.jit, static_argnums=5)

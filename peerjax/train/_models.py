@@ -1,95 +1,120 @@
 """Calls the user's model, in the right mode and with the arguments that it takes."""
 
+import abc
 import contextlib
+import dataclasses
 import functools
-import inspect
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
+from jax.extend.core import Jaxpr, jaxprs_in_params
 
+from peerjax._signatures import free_parameters
 from peerjax.losses import class_count
+from peerjax.train._records import Variables
+from peerjax.train.runtime import placement
 
-Variables = Mapping[str, Any]
+_RESHAPING = ("reshape", "squeeze", "transpose", "slice", "convert_element_type")
+
+
+class Model(abc.ABC):
+    """A Linen or NNX module, hashable and behind one interface. `source` is what the user gave."""
+
+    source: Any
+
+    @abc.abstractmethod
+    def init(self, key: jax.Array, features: Any) -> Variables: ...
+
+    @abc.abstractmethod
+    def score(self, variables: Variables, features: Any) -> jax.Array:
+        """The logits in evaluation mode."""
+
+    @abc.abstractmethod
+    def train(
+        self, variables: Variables, features: Any, key: jax.Array, axis_name: Hashable | None
+    ) -> tuple[jax.Array, Variables]:
+        """The logits in training mode, and the collections other than `params` afterwards."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Linen(Model):
+    source: Any = dataclasses.field(compare=False)
+    identity: Hashable
+
+    def init(self, key: jax.Array, features: Any) -> Variables:
+        return self.source.init(streams(key), features, **self._mode(training=False))
+
+    def score(self, variables: Variables, features: Any) -> jax.Array:
+        return squeezed(self.source.apply(variables, features, **self._mode(training=False)))
+
+    def train(
+        self, variables: Variables, features: Any, key: jax.Array, axis_name: Hashable | None
+    ) -> tuple[jax.Array, Variables]:
+        shared = nn.intercept_methods(functools.partial(_share_batch_statistics, axis_name))
+        mutable = [name for name in variables if name != "params"]
+        with contextlib.nullcontext() if axis_name is None else shared:
+            logits, updated = self.source.apply(
+                variables, features, rngs=streams(key), mutable=mutable, **self._mode(training=True)
+            )
+        return squeezed(logits), updated
+
+    def _mode(self, *, training: bool) -> dict[str, Any]:
+        nnx = sys.modules.get("flax.nnx")
+        if not (nnx and isinstance(self.source, nnx.bridge.ToLinen)):
+            return switches(self.source.__call__, training=training)
+        # Linen's wrapper passes on what the NNX class takes, but leaves its layers in training.
+        arguments = switches(self.source.nnx_class.__call__, training=training)
+        return arguments if training else arguments | {"nnx_method": _call_in_evaluation}
 
 
 def check_model(model: Any) -> None:
-    if not callable(model) or (isinstance(model, type) and issubclass(model, nn.Module)):
+    is_class = isinstance(model, type) and issubclass(model, nn.Module)
+    if is_class or not (callable(model) or isinstance(model, Model)):
         raise TypeError(
             f"model must be a flax.linen.Module, an NNX module or a function from nnx.Rngs to "
             f"one, found {model!r}."
         )
 
 
-def adapt(model: Any) -> tuple[Any, Variables | None]:
-    """A hashable model with Linen's `init` and `apply`, and the weights that it came with."""
-    if isinstance(model, nn.Module):
+def adapt(model: Any) -> tuple[Model, Variables | None]:
+    """The model as a `Model`, and the weights that it came with."""
+    if isinstance(model, Model):
         return model, None
+    if isinstance(model, nn.Module):
+        try:
+            hash(model)
+        except TypeError:  # It holds a list or an array, so it shares no compiled code.
+            return _Linen(model, object()), None
+        return _Linen(model, model), None
     # Importing NNX is slow, and only its users should pay for it.
     from peerjax.train import _nnx
 
     return _nnx.adapt(model)
 
 
-def init_model(model: Any, key: jax.Array, features: Any) -> Variables:
-    return model.init(_streams(key), features, **_mode(model, training=False))
-
-
-def score(model: Any, variables: Variables, features: Any) -> jax.Array:
-    """The model's logits in evaluation mode."""
-    return _squeezed(model.apply(variables, features, **_mode(model, training=False)))
-
-
-def score_in_training(
-    model: Any,
-    variables: Variables,
-    features: jax.Array,
-    key: jax.Array,
-    axis_name: Hashable | None = None,
-) -> tuple[jax.Array, Variables]:
-    """The logits in training mode, and the collections other than `params` afterwards."""
-    context: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
-    if axis_name is not None:
-        context = nn.intercept_methods(functools.partial(_share_batch_statistics, axis_name))
-    with context:
-        logits, updated = model.apply(
-            variables,
-            features,
-            rngs=_streams(key),
-            mutable=[name for name in variables if name != "params"],
-            **_mode(model, training=True),
-        )
-    return _squeezed(logits), updated
-
-
 @functools.lru_cache(maxsize=64)
-def outline(model: Any, row_shape: tuple[int, ...], dtype: np.dtype) -> tuple[Variables, int]:
-    """The shapes of the model's variables, and its number of classes."""
-
-    def both(features: jax.Array) -> tuple[Variables, jax.Array]:
-        variables = init_model(model, jax.random.key(0), features)
-        return variables, score(model, variables, features)
-
+def outline(model: Model, row_shape: tuple[int, ...], dtype: np.dtype) -> tuple[Variables, Any]:
+    """The shapes of the model's variables, and of its logits for a few rows."""
     features = jax.ShapeDtypeStruct((3, *row_shape), jax.dtypes.canonicalize_dtype(dtype))
-    variables, logits = jax.eval_shape(both, features)
+    variables = jax.eval_shape(lambda rows: model.init(jax.random.key(0), rows), features)
+    program, logits = jax.make_jaxpr(lambda *both: model.score(*both), return_shape=True)(
+        variables, features
+    )
     if logits.ndim not in (1, 2) or len(logits) != len(features):
         raise ValueError(
             f"model must map N rows to [N], [N, 1] or [N, K]; for N = 3 it gave {logits.shape}."
         )
-    return variables, class_count(logits)
+    if _ends_in_chances(program.jaxpr, program.jaxpr.outvars[0]):
+        raise ValueError("model must return logits, not chances; drop its last softmax or sigmoid.")
+    return placement.shapes((variables, logits))
 
 
-def classes_of(model: Any, features: Any) -> int:
-    return outline(model, features.shape[1:], features.dtype)[1]
-
-
-def free_parameters(function: Callable[..., Any]) -> list[str]:
-    """The names of a function's parameters, less those that `functools.partial` has bound."""
-    bound = function.keywords if isinstance(function, functools.partial) else {}
-    return [name for name in inspect.signature(function).parameters if name not in bound]
+def classes_of(model: Model, features: Any) -> int:
+    return class_count(outline(model, features.shape[1:], features.dtype)[1])
 
 
 def switches(call: Callable[..., Any], *, training: bool) -> dict[str, Any]:
@@ -98,13 +123,24 @@ def switches(call: Callable[..., Any], *, training: bool) -> dict[str, Any]:
     return {name: known[name] for name in free_parameters(call) if name in known}
 
 
-def _mode(model: Any, *, training: bool) -> dict[str, Any]:
-    nnx = sys.modules.get("flax.nnx")
-    if not (nnx and isinstance(model, nnx.bridge.ToLinen)):
-        return switches(model.__call__, training=training)
-    # Linen's wrapper passes on whatever the NNX class takes, but leaves its layers in training.
-    arguments = switches(model.nnx_class.__call__, training=training)
-    return arguments if training else arguments | {"nnx_method": _call_in_evaluation}
+def streams(key: jax.Array) -> dict[str, jax.Array]:
+    return {"params": key, "dropout": jax.random.fold_in(key, 1)}
+
+
+def squeezed(logits: Any) -> jax.Array:
+    return logits[:, 0] if logits.shape[1:] == (1,) else logits
+
+
+def _ends_in_chances(program: Jaxpr, value: Any) -> bool:
+    """Whether the value is a sigmoid or an exponential, perhaps divided as in a softmax."""
+    for step in reversed(program.eqns):
+        if any(value is result for result in step.outvars):
+            if inner := next(jaxprs_in_params(step.params), None):
+                return _ends_in_chances(inner, inner.outvars[step.outvars.index(value)])
+            if step.primitive.name not in ("div", *_RESHAPING):
+                return step.primitive.name in ("exp", "logistic")
+            value = step.invars[0]
+    return False
 
 
 def _call_in_evaluation(module: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -120,11 +156,3 @@ def _share_batch_statistics(
         # This is Flax's copy for the current call, not the user's module.
         object.__setattr__(context.module, "axis_name", axis_name)
     return method(*args, **kwargs)
-
-
-def _streams(key: jax.Array) -> dict[str, jax.Array]:
-    return {"params": key, "dropout": jax.random.fold_in(key, 1)}
-
-
-def _squeezed(logits: Any) -> jax.Array:
-    return logits[:, 0] if logits.shape[1:] == (1,) else logits

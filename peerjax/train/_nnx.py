@@ -1,63 +1,58 @@
-"""NNX modules behind the `init` and `apply` of a Linen module."""
+"""NNX modules as a `Model`."""
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from peerjax.train._models import Variables, switches
+from peerjax.train._models import Model, squeezed, streams, switches
+from peerjax.train._records import Variables
 
 _COLLECTIONS = ("params", "state")
 
 
 @dataclasses.dataclass(frozen=True)
-class Adapter:
+class Adapter(Model):
     """Its variables are nested dictionaries: `params`, and `state` for all else but the keys.
 
     Attributes:
-        build: Makes a new module, or `None` if every run is given its weights.
+        source: A module, whose weights every run is given, or a function that makes one.
         graph: The module without its arrays.
         structures: Those of its parameters, other state and random streams.
         shapes: The shapes and types of the leaves of each.
     """
 
-    build: Callable[..., nnx.Module] | None
+    source: Any = dataclasses.field(compare=False)
     graph: Any = dataclasses.field(compare=False)
     structures: tuple[Any, ...] = dataclasses.field(compare=False)
     shapes: tuple[tuple[jax.ShapeDtypeStruct, ...], ...]
     # A function may make new closures each time, so its graphs need not be equal.
-    identity: Any = None
+    identity: Hashable
 
-    def __call__(self, features: jax.Array, training: bool) -> None:
-        """Only says, by its signature, how `init` and `apply` are told the mode."""
+    def init(self, key: jax.Array, features: Any) -> Variables:
+        given = isinstance(self.source, nnx.Module)
+        return _variables(self.source if given else _built(self.source, nnx.Rngs(key)))
 
-    def init(self, rngs: dict[str, jax.Array], features: Any, training: bool) -> Variables:
-        if self.build is not None:
-            return _variables(_built(self.build, nnx.Rngs(rngs["params"])))
-        return {
-            name: nnx.to_pure_dict(structure.unflatten(map(jnp.zeros_like, shapes)))
-            for name, structure, shapes in zip(
-                _COLLECTIONS, self.structures, self.shapes, strict=False
-            )
-        }
+    def score(self, variables: Variables, features: Any) -> jax.Array:
+        module: Any = self.module(variables, jax.random.key(0))
+        module.eval()
+        return squeezed(module(features, **switches(module.__call__, training=False)))
 
-    def apply(
-        self,
-        variables: Variables,
-        features: Any,
-        *,
-        training: bool,
-        rngs: dict[str, jax.Array] | None = None,
-        mutable: Sequence[str] | None = None,
-    ) -> Any:
-        module = self.module(variables, rngs["dropout"] if rngs else jax.random.key(0))
-        (module.train if training else module.eval)()
-        logits = module(features, **switches(module.__call__, training=training))
-        return logits if mutable is None else (logits, {"state": _variables(module)["state"]})
+    def train(
+        self, variables: Variables, features: Any, key: jax.Array, axis_name: Hashable | None
+    ) -> tuple[jax.Array, Variables]:
+        module: Any = self.module(variables, streams(key)["dropout"])
+        layers = [layer for _, layer in nnx.iter_modules(module)]
+        frozen = [layer for layer in layers if getattr(layer, "use_running_average", False)]
+        module.train()
+        for layer in frozen:
+            layer.use_running_average = True
+        logits = module(features, **switches(module.__call__, training=True))
+        return squeezed(logits), {"state": _variables(module)["state"]}
 
     def module(self, variables: Variables, key: jax.Array) -> nnx.Module:
         """A module with these variables, whose random streams all follow from `key`."""
@@ -73,8 +68,6 @@ class Adapter:
 
 
 def adapt(model: Any) -> tuple[Adapter, Variables | None]:
-    if isinstance(model, Adapter):
-        return model, None
     given = isinstance(model, nnx.Module)
     graph, *parts = _split(model if given else nnx.eval_shape(lambda: _built(model, nnx.Rngs(0))))
     structures = tuple(map(jax.tree.structure, parts))
@@ -82,9 +75,8 @@ def adapt(model: Any) -> tuple[Adapter, Variables | None]:
         tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(part))
         for part in parts
     )
-    if given:
-        return Adapter(None, graph, structures, shapes, (graph, structures)), _variables(model)
-    return Adapter(model, graph, structures, shapes), None
+    adapter = Adapter(model, graph, structures, shapes, (graph, structures) if given else model)
+    return adapter, _variables(model) if given else None
 
 
 def _built(build: Callable[..., Any], rngs: nnx.Rngs) -> nnx.Module:
@@ -99,8 +91,8 @@ def _built(build: Callable[..., Any], rngs: nnx.Rngs) -> nnx.Module:
 
 def _split(module: nnx.Module) -> tuple[Any, ...]:
     parts: Any = nnx.split(module, nnx.Param, nnx.RngState, ...)
-    graph, params, streams, state = parts
-    return graph, params, state, streams
+    graph, params, keys, state = parts
+    return graph, params, state, keys
 
 
 def _variables(module: nnx.Module) -> Variables:

@@ -1,13 +1,15 @@
 """Noise models are drawn before training, so runs under different models share compiled code."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from peerjax._checks import is_traced
 from peerjax.noise import draw_labels
-from peerjax.train._types import Data, Settings
+from peerjax.train._records import Data, Settings
 from peerjax.train._validate import check_noise
 
 
@@ -39,7 +41,7 @@ def draw(key: jax.Array, noise: Any, data: Data, classes: int) -> jax.Array:
 
 
 def draw_each(
-    keys: jax.Array, models: list[Any], data: Data, settings: Settings, classes: int
+    keys: jax.Array, models: Sequence[Any], data: Data, settings: Settings, classes: int
 ) -> tuple[Data, Settings]:
     """Makes a split of each distinct model, key and split, with its own labels and rates."""
     words = np.asarray(jax.random.key_data(keys))
@@ -65,7 +67,7 @@ def draw_each(
 
 def measured_rates(labels: Any, noisy_labels: Any, classes: int) -> Any:
     """Each true class's shares of the noisy labels, `[splits, K, K]`; no flips for an empty one."""
-    xp: Any = jnp if any(isinstance(x, jax.core.Tracer) for x in (labels, noisy_labels)) else np
+    xp: Any = jnp if is_traced(labels, noisy_labels) else np
     size = {"length" if xp is jnp else "minlength": classes**2}
     cells = xp.asarray(labels, int) * classes + xp.atleast_2d(xp.asarray(noisy_labels, int))
     counts = xp.stack([xp.bincount(one, **size) for one in cells]).reshape(-1, classes, classes)

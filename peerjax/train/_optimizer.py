@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from peerjax.train._types import Config, Settings
+from peerjax.train._config import Config
+from peerjax.train._records import Settings
 
 _DEFAULT_LEARNING_RATE = 1e-3
 # With one optimiser for each rate, every run computes the updates of them all.
@@ -18,7 +19,7 @@ _MOST_RATES = 16
 
 def make_optimizer(config: Config, settings: Settings) -> optax.GradientTransformationExtraArgs:
     optimizer, rate, arguments = config.optimizer, settings.learning_rate, settings.optimizer_args
-    if not isinstance(optimizer, optax.GradientTransformation):
+    if callable(optimizer):
         try:
             optimizer = optimizer(
                 _DEFAULT_LEARNING_RATE if rate is None else rate, **arguments or {}
@@ -35,7 +36,7 @@ def make_optimizer(config: Config, settings: Settings) -> optax.GradientTransfor
             f"already has its own; pass a function of the rate, such as optax.adam, as the "
             f"optimizer."
         )
-    return optax.with_extra_args_support(optimizer)
+    return _with_extra_arguments(optimizer)
 
 
 def with_traceable_rate(config: Config, settings: Settings) -> Config:
@@ -58,6 +59,12 @@ def with_traceable_rate(config: Config, settings: Settings) -> Config:
     return config
 
 
+def _with_extra_arguments(optimizer: Any) -> optax.GradientTransformationExtraArgs:
+    if isinstance(optimizer, optax.MultiSteps):
+        return optax.GradientTransformationExtraArgs(optimizer.init, optimizer.update)
+    return optax.with_extra_args_support(optimizer)
+
+
 class _NeedsNumbers(ValueError):
     pass
 
@@ -68,7 +75,7 @@ class _ForEachRate:
     rates: tuple[float, ...]
 
     def __call__(self, rate: jax.Array, **arguments: Any) -> optax.GradientTransformation:
-        each = [optax.with_extra_args_support(self.make(one, **arguments)) for one in self.rates]
+        each = [_with_extra_arguments(self.make(one, **arguments)) for one in self.rates]
         place = jnp.abs(jnp.array(self.rates) - rate).argmin()
 
         def init(params: Any) -> optax.OptState:

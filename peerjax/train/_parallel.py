@@ -2,19 +2,20 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.train import _measure, _models, _run, description
+from peerjax.train import _collapse, _measure, _run, description
 from peerjax.train._batches import Batch, Rows
-from peerjax.train._feed import ArrayFeed, StreamFeed, in_order, stacked
+from peerjax.train._config import Config
+from peerjax.train._feed import ArrayFeed, StreamFeed, stacked
 from peerjax.train._measure import Record
+from peerjax.train._records import Data, Result, Settings, Stream
 from peerjax.train._run import State
-from peerjax.train._types import Config, Data, Result, Settings, Stream, Variables
 from peerjax.train.runtime import checkpoints, lifeline, placement
 from peerjax.train.runtime.progress import progress_bar
 
@@ -81,17 +82,20 @@ def run_parallel(
         if isinstance(data, Data)
         else StreamFeed(key, data, settings, config)
     )
-    key, _, settings, config = feed.job
-    store = description.open_store(feed.job, checkpoint, checkpoint_seconds, feed.identity)
+    key, _, settings, config, _ = feed.job
+    wanted = checkpoint is not None or jax.process_count() > 1
+    described = description.describe(feed.job, feed.identity) if wanted else None
+    store = checkpoints.open_store(checkpoint, described, checkpoint_seconds)
     devices, part = placement.split_batch(config.batch_size)
-    advance, close, score = _compiled(_run.any_length(config), devices)
+    compiled = _compiled(_run.any_length(config), devices, description.traced(described))
+    start, advance, close, score = compiled
     example = np.asarray(feed.rows.features[:1])
     length = min(_BLOCK_STEPS, max(1, _BLOCK_BYTES // (example.nbytes * config.batch_size)))
 
     rows = feed.rows._replace(features=example)
-    fresh = _start(key, rows, settings, _run.any_length(config), numbered=isinstance(data, Data))
-    source = fresh._replace(variables={}, optimizer=(), partners=(), method=None, best=None)
-    noisy = feed.scored.labels if source.noisy_labels is None else source.noisy_labels
+    fresh = start(key, rows, settings, numbered=isinstance(data, Data))
+    batch_key, flipped = fresh.key, jax.device_get(fresh.noisy_labels)
+    noisy = feed.scored.labels if flipped is None else flipped
     carry, split = _Carry(fresh._replace(noisy_labels=None), jnp.zeros(())), settings.split
     spans, done = _run.record_spans(config), 0
     records = _unmeasured(carry, feed.scored, spans, config)
@@ -101,20 +105,18 @@ def run_parallel(
         carry, records = placement.with_keys(saved, carry), jax.tree.map(np.array, records)
     carry, settings = placement.copies((carry, settings._replace(variables=None)), devices)
     del fresh
-    batches = feed.training(source, done, part)
+    batches = feed.training(batch_key, noisy, done, part)
 
     def over(function: Callable[..., Any], held: Any, labels: Any) -> Any:
         """A `Scorer` for the present weights, which reads the features block by block."""
-        held, labels = np.asarray(held), np.asarray(labels)
-        ordered, values = in_order(feed.scored.features, labels, held, config.batch_size, part), []
-        while (block := stacked(ordered, length, devices))[1]:
-            scored = score(
-                carry.state.variables, placement.scatter(block[0], devices), np.int32(block[1])
-            )
-            values.append(jax.device_get(function(*map(jnp.asarray, placement.first_copy(scored)))))
-        return jax.tree.map(
-            lambda *leaves: jnp.asarray(np.concatenate(leaves)[: len(held)]), *values
-        )
+        held, labels, values = np.asarray(held), np.asarray(labels), []
+        size = config.batch_size * min(length, -(-len(held) // config.batch_size))
+        for rows in np.resize(held, (-(-len(held) // size), size)):
+            own = rows.reshape(jax.process_count(), devices, size // config.batch_size, -1)
+            logits = score(carry.state, feed.scored.features[own[jax.process_index()]])
+            both = placement.first_copy(logits), labels[rows]
+            values.append(jax.device_get(function(*map(jnp.asarray, both))))
+        return jax.tree.map(lambda *parts: jnp.asarray(np.concatenate(parts)[: len(held)]), *values)
 
     with progress_bar("Training", config.steps, progress) as bar:
         bar.update(done)
@@ -124,7 +126,7 @@ def run_parallel(
                 block = placement.scatter(block, devices)
                 jax.block_until_ready(carry)
                 span = np.array([done, done + count, steps], np.int32)
-                carry = advance(carry, block, settings, span, np.bool_(done == first))
+                carry = advance(carry, block, settings, span, feed.training_rows, done == first)
                 done += count
                 bar.update(count)
                 if done == end:
@@ -136,20 +138,9 @@ def run_parallel(
                         curve[place] = value
                 if store and (done == config.steps or store.due()):
                     store.save("state", (done,), _InProgress(placement.first_copy(carry), records))
-    result = _run.finish(
-        placement.first_copy(carry.state._replace(optimizer=(), partners=(), method=None)), records
-    )
-    result = result._replace(noisy_labels=jax.device_get(source.noisy_labels))
-    if config.check_collapse:
-        classes = _models.classes_of(config.model, example)
-        held = _measure.probe_rows(feed.scored, classes)
-        collapsed = _measure.collapsed(over, held, feed.scored.labels, classes, records.curves.loss)
-        result = result._replace(collapsed=np.asarray(collapsed))
-        _measure.warn_of_collapse(result)
-    return result
-
-
-_start = jax.jit(_run.start, static_argnums=3, static_argnames="numbered")
+    state = placement.first_copy(carry.state._replace(optimizer=(), partners=(), method=None))
+    result = _run.finish(state._replace(noisy_labels=flipped), records)
+    return _collapse.warned(_collapse.judged(result, feed.scored, config, over))
 
 
 def _unmeasured(carry: _Carry, rows: Rows, spans: np.ndarray, config: Config) -> Record:
@@ -167,14 +158,14 @@ def _unmeasured(carry: _Carry, rows: Rows, spans: np.ndarray, config: Config) ->
 
 
 @functools.lru_cache(maxsize=8)
-def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], ...]:
+def _compiled(config: Config, devices: int, program: Hashable) -> tuple[Callable[..., Any], ...]:
     def advance(
-        carry: _Carry, block: Batch, settings: Settings, span: jax.Array, new_record: jax.Array
+        carry: _Carry, block: Batch, settings: Settings, span: Any, rows: Any, new_record: Any
     ) -> _Carry:
         def one_step(index: jax.Array, carry: _Carry) -> _Carry:
             batch = jax.tree.map(lambda leaf: leaf[index - span[0]], block)
             state, loss = _run.step(
-                carry.state, index, span[2], batch, settings, config, placement.AXIS
+                carry.state, index, span[2], rows, batch, settings, config, placement.AXIS
             )
             return _Carry(state, carry.total + loss)
 
@@ -185,22 +176,14 @@ def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], ...]:
         state, point = _run.record(*carry, span, measured)
         return carry._replace(state=state), point
 
-    def score(variables: Variables, block: Batch, count: jax.Array) -> tuple[jax.Array, ...]:
-        """The logits and labels of all devices' rows in order, of which `count` batches count."""
-
-        def logits(index: Any) -> jax.Array:
-            return _models.score(config.model, variables, block.features[index])
-
-        def fill(index: jax.Array, filled: jax.Array) -> jax.Array:
-            return filled.at[index].set(logits(index))
-
-        empty = jnp.zeros_like(placement.shapes(jax.eval_shape(logits, 0), block.labels.shape[:1]))
-        both = jax.lax.fori_loop(0, count, fill, empty), block.labels
-        both = jax.lax.all_gather(both, placement.AXIS, axis=1, tiled=True)
-        return tuple(part.reshape(-1, *part.shape[2:]) for part in both)
+    def score(state: State, batches: jax.Array) -> jax.Array:
+        """The logits of all devices' rows, in order."""
+        logits = jax.lax.map(functools.partial(config.model.score, state.reported), batches)
+        return jax.lax.all_gather(logits, placement.AXIS).reshape(-1, *logits.shape[2:])
 
     return (
-        placement.over_batch(advance, (0, 0, 0, None, None), devices, donate=(0,)),
+        jax.jit(functools.partial(_run.start, config=config), static_argnames="numbered"),
+        placement.over_batch(advance, (0, 0, 0, None, None, None), devices, donate=(0,)),
         placement.over_batch(close, (0, None, None), devices, donate=(0,)),
-        placement.over_batch(score, (0, 0, None), devices),
+        placement.over_batch(score, (0, 0), devices),
     )

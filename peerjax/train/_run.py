@@ -1,12 +1,13 @@
-"""The training loop: one pure function of a key, data and traced settings.
+"""The training loop: one pure `run`, and `pmap` over `vmap` of it.
 
-A run is `start`, then one `segment` for each point of its curves. `run` joins them with
-`lax.scan`; a sweep calls the same two from the host, so that it can report progress in between.
-Data parallelism feeds the same `step` with batches from the host.
+A run is `start`, then one `segment` for each point of its curves. A sweep maps those two and calls
+them from the host, so that it can report and save its progress in between. Data parallelism feeds
+the same `step` with batches from the host.
 """
 
 import dataclasses
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import jax
@@ -16,14 +17,51 @@ import optax
 
 from peerjax import methods
 from peerjax.noise import flip_labels
-from peerjax.train import _measure, _models, _objective, jobs
+from peerjax.train import _collapse, _measure, _models, _objective, jobs
 from peerjax.train._batches import Batch, Rows, arrange, draw_batch, split_index
+from peerjax.train._config import Config
 from peerjax.train._measure import Record
 from peerjax.train._optimizer import make_optimizer
-from peerjax.train._types import Best, Config, Curves, Data, Result, Settings, Variables
+from peerjax.train._records import Best, Curves, Data, Result, Settings, Variables
+from peerjax.train.runtime import placement
 
 # Numbers folded into a key for its further uses; the model's dropout stream takes 1.
 _AUGMENT_STREAM, _FIRST_PARTNER_STREAM = 2, 3
+
+
+def run(key: jax.Array, data: Data, settings: Settings, config: Config) -> Result:
+    """Trains one model. It is pure, so it can be jitted and vmapped with `config` held fixed.
+
+    The key sets the injected noise, the initial weights and the batches, so runs that share a
+    key differ only by their settings. Values that are not traced are checked first.
+
+    >>> features = jax.random.normal(jax.random.key(0), (200, 2))
+    >>> data = Data(features, features[:, 0] > 0, test_rows=jnp.arange(50))
+    >>> result = run(jax.random.key(1), data, Settings(learning_rate=0.01), Config(steps=100))
+    >>> bool(result.curves.accuracy[-1] > 0.9)
+    True
+    """
+    key, data, settings, config, _ = jobs.one(key, data, settings, config)
+    rows = arrange(data._replace(features=jnp.asarray(data.features)))
+    state, records = jax.lax.scan(
+        lambda state, span: segment(state, span, rows, settings, config),
+        start(key, rows, settings, config),
+        jnp.asarray(record_spans(config)),
+    )
+    return _collapse.warned(_collapse.judged(finish(state, records), rows, config))
+
+
+@functools.lru_cache(maxsize=32)
+def over_runs(config: Config, devices: int, program: Hashable) -> tuple[Callable[..., Any], ...]:
+    """`start` and `segment` for `[devices, runs]` keys and settings, compiled once a `program`."""
+
+    def mapped(half: Callable[..., Any], axes: tuple[Any, ...], **donate: int) -> Any:
+        one = functools.partial(half, config=config)
+        many = jax.pmap(jax.vmap(one, axes), placement.AXIS, in_axes=axes, devices=chosen)
+        return jax.jit(many, compiler_options=placement.compiler_options(devices), **donate)
+
+    chosen = jax.local_devices()[:devices]
+    return mapped(start, (0, None, 0)), mapped(segment, (0, None, None, 0), donate_argnums=0)
 
 
 class Network(NamedTuple):
@@ -42,50 +80,14 @@ class State(NamedTuple):
     partners: tuple[Network, ...]  # the further networks of a method such as co-teaching
     method: Any
     metrics: dict[str, jax.Array]  # the method's, summed since the last record
-    best: Best | None
+    average: Variables | None  # the running mean of `variables`, in float32 or wider
+    best: Best | None = None
+    best_peer_score: jax.Array | None = None
 
-
-def run(key: jax.Array, data: Data, settings: Settings, config: Config) -> Result:
-    """Trains one model. It is pure, so it can be jitted and vmapped with `config` held fixed.
-
-    The key sets the injected noise, the initial weights and the batches, so runs that share a
-    key differ only by their settings. Values that are not traced are checked first.
-
-    >>> features = jax.random.normal(jax.random.key(0), (200, 2))
-    >>> data = Data(features, features[:, 0] > 0, test_rows=jnp.arange(50))
-    >>> result = run(jax.random.key(1), data, Settings(learning_rate=0.01), Config(steps=100))
-    >>> bool(result.curves.accuracy[-1] > 0.9)
-    True
-    """
-    key, data, settings, config = jobs.one(key, data, settings, config)
-    rows = arrange(data._replace(features=jnp.asarray(data.features)))
-    state, records = jax.lax.scan(
-        lambda state, span: segment(state, span, rows, settings, config),
-        start(key, rows, settings, config),
-        jnp.asarray(record_spans(config)),
-    )
-    result = finish(state, records)
-    if config.check_collapse:
-        classes = _models.classes_of(config.model, rows.features)
-        over = _measure.scorer(config.model, state.variables, rows.features)
-        held, loss = _measure.probe_rows(rows, classes), records.curves.loss
-        collapsed = _measure.collapsed(over, held, rows.labels, classes, loss)
-        result = result._replace(collapsed=collapsed)
-        if not isinstance(collapsed, jax.core.Tracer):
-            _measure.warn_of_collapse(result)
-    return result
-
-
-def any_length(config: Config) -> Config:
-    """`start`, `segment` and `step` ignore the length, so runs of any length can share code."""
-    return dataclasses.replace(config, steps=1, records=1, epochs=config.epochs and 1)
-
-
-def record_spans(config: Config) -> np.ndarray:
-    """Each segment's first step, the step after its last and the run's length, `[records, 3]`."""
-    records = min(config.records, config.steps)
-    edges = np.arange(records + 1) * config.steps // records
-    return np.stack([edges[:-1], edges[1:], np.full(records, config.steps)], 1).astype(np.int32)
+    @property
+    def reported(self) -> Variables:
+        """The variables that are scored and returned."""
+        return self.variables if self.average is None else _typed_as(self.average, self.variables)
 
 
 def start(
@@ -100,17 +102,23 @@ def start(
         noisy = None
 
     def network(key: jax.Array) -> Network:
-        variables = settings.variables or _models.init_model(config.model, key, rows.features[:1])
+        variables = settings.variables or config.model.init(key, rows.features[:1])
         return Network(variables, make_optimizer(config, settings).init(variables["params"]))
 
     first, *partners = map(network, _network_keys(init_key, config))
-    classes = _models.classes_of(config.model, rows.features)
-    method = _objective.init(config, settings, methods.Task(numbered * len(rows.labels), classes))
-    best = None
-    if rows.validation_rows is not None:
-        unknown = jnp.full((), jnp.nan, float)
-        best = Best(first.variables, jnp.zeros((), jnp.int32), unknown, unknown)
-    return State(loop_key, *first, noisy, jnp.zeros((), bool), tuple(partners), *method, best)
+    task = methods.Task(
+        numbered * len(rows.labels), _models.classes_of(config.model, rows.features)
+    )
+    method, metrics = _objective.init(config, settings, task, rows.features)
+    average = _wide(first.variables) if _objective.method_of(config).averaging else None
+    state = State(
+        loop_key, *first, noisy, jnp.zeros((), bool), tuple(partners), method, metrics, average
+    )
+    if rows.validation_rows is None:
+        return state
+    unknown, lowest = jnp.full((), jnp.nan, float), jnp.full((), -jnp.inf, float)
+    best = Best(first.variables, jnp.zeros((), jnp.int32), unknown, unknown)
+    return state._replace(best=best, best_peer_score=lowest)
 
 
 def segment(
@@ -118,15 +126,16 @@ def segment(
 ) -> tuple[State, Record]:
     """Takes the steps from `span[0]` up to `span[1]`, and measures the model after them."""
     labels = rows.labels if state.noisy_labels is None else state.noisy_labels
+    count = rows.train_count[split_index(rows.train_count, settings.split)]
 
     def advance(index: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         state, total = carry
         batch = draw_batch(state.key, index, rows, labels, settings.split, config)
-        state, loss = step(state, index, span[2], batch, settings, config)
+        state, loss = step(state, index, span[2], count, batch, settings, config)
         return state, total + loss
 
     state, total = jax.lax.fori_loop(span[0], span[1], advance, (state, jnp.zeros(())))
-    over = _measure.scorer(config.model, state.variables, rows.features)
+    over = _measure.scorer(config.model, state.reported, rows.features)
     return record(state, total, span, _measure.measure(over, rows, labels, settings.split, config))
 
 
@@ -134,6 +143,7 @@ def step(
     state: State,
     index: jax.Array,
     steps: jax.Array,
+    training_rows: jax.Array | None,
     batch: Batch,
     settings: Settings,
     config: Config,
@@ -147,83 +157,103 @@ def step(
     if config.augment is not None:
         features = config.augment(jax.random.fold_in(model_key, _AUGMENT_STREAM), features)
     networks = [Network(state.variables, state.optimizer), *state.partners]
-    seen = methods.Batch(batch.labels, batch.rows, index, steps, batch.weights, loss_key)
+    epoch = None if training_rows is None else index * (config.batch_size / training_rows)
+    seen = methods.Batch(
+        batch.labels, batch.rows, index, steps, batch.weights, loss_key, None, epoch
+    )
+
+    def forward(network: Network, params: Any, key: jax.Array) -> tuple[jax.Array, Variables]:
+        return config.model.train({**network.variables, "params": params}, features, key, axis_name)
 
     def objective(params: list[Any]) -> tuple[jax.Array, Any]:
-        scored = [
-            _models.score_in_training(
-                config.model, {**network.variables, "params": own}, features, key, axis_name
-            )
-            for network, own, key in zip(
-                networks, params, _network_keys(model_key, config), strict=True
-            )
-        ]
-        logits, updated = zip(*scored, strict=True)
-        loss, *method = _objective.evaluate(config, settings, state.method, logits, seen, axis_name)
+        keys = _network_keys(model_key, config)
+        logits, updated = zip(*map(forward, networks, params, keys), strict=True)
+        loss, *method = _objective.update(config, settings, state.method, logits, seen, axis_name)
         return loss, (updated, *method)
 
     params = [network.variables["params"] for network in networks]
     (loss, (updated, method, metrics)), grads = jax.value_and_grad(objective, has_aux=True)(params)
     if axis_name is not None:
         loss, grads = jax.lax.pmean((loss, grads), axis_name)
-        updated = jax.tree.map(
-            lambda leaf: jax.lax.pmean(leaf, axis_name) if _floats(leaf) else leaf, updated
-        )
-    if settings.l2 is not None:
-        grads = jax.tree.map(
-            lambda grad, value: grad + settings.l2 * value if value.ndim > 1 else grad,
-            grads,
-            params,
-        )
+        updated = _on_floats(lambda leaf: jax.lax.pmean(leaf, axis_name), updated)
+    if (l2 := settings.l2) is not None:
+        grads = jax.tree.map(lambda grad, w: grad + l2 * w if w.ndim > 1 else grad, grads, params)
 
     def descend(network: Network, params: Any, grads: Any, updated: Variables) -> Network:
         updates, optimizer = make_optimizer(config, settings).update(
             grads, network.optimizer, params, value=loss
         )
-        return Network({**updated, "params": optax.apply_updates(params, updates)}, optimizer)
+        variables = {**updated, "params": optax.apply_updates(params, updates)}
+        return _typed_as(Network(variables, optimizer), network)
 
     first, *partners = map(descend, networks, params, grads, updated)
-    metrics = jax.tree.map(jnp.add, state.metrics, metrics)
-    state = state._replace(variables=first.variables, optimizer=first.optimizer)
-    return state._replace(partners=tuple(partners), method=method, metrics=metrics), loss
+    average, metrics = state.average, jax.tree.map(jnp.add, state.metrics, metrics)
+    if age := _objective.method_of(config).averaging:
+        rate = 1 / (1 + index * age / (1 - age))
+        average = _on_floats(lambda new, old: old + rate * (new - old), first.variables, average)
+    state = state._replace(**first._asdict(), partners=tuple(partners), average=average)
+    return state._replace(method=method, metrics=metrics), loss
 
 
 def record(
     state: State, total: jax.Array, span: jax.Array, measured: tuple[Any, ...]
 ) -> tuple[State, Record]:
     """Closes a segment whose losses sum to `total`: notes divergence, and keeps the best state."""
-    finite = [jnp.isfinite(leaf).all() for leaf in _floats((total, state.variables))]
+    finite = [jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((total, state.variables))]
     diverged, steps = state.diverged | ~jnp.stack(finite).all(), span[1] - span[0]
     accuracy, metrics = jax.tree.map(lambda leaf: jnp.where(diverged, jnp.nan, leaf), measured[:2])
-    best = state.best
-    if best is not None:
-        now = Best(state.variables, span[1], metrics["validation_accuracy"], accuracy)
-        better = now.validation_accuracy >= jnp.nan_to_num(best.validation_accuracy)
-        best = jax.tree.map(lambda new, old: jnp.where(better, new, old), now, best)
+    best, highest = state.best, state.best_peer_score
+    if best is not None and highest is not None:
+        now = Best(state.reported, span[1], metrics["validation_accuracy"], accuracy)
+        score = metrics["validation_peer_score"]
+        # A run that began in checkpoint format 2 has no score, and goes on choosing by accuracy.
+        by_accuracy = jnp.isnan(highest) & (now.validation_accuracy >= best.validation_accuracy)
+        choose = functools.partial(jnp.where, (score >= highest) | by_accuracy)
+        best, highest = jax.tree.map(choose, now, best), jnp.where(score > highest, score, highest)
     if shared := metrics.keys() & state.metrics:
         raise ValueError(f"The method reports {min(shared)!r} too; rename that metric.")
     metrics |= {name: value / steps for name, value in state.metrics.items()}
     emptied = jax.tree.map(jnp.zeros_like, state.metrics)
-    point = Record(Curves(span[1], total / steps, accuracy), metrics, measured[2])
-    return state._replace(diverged=diverged, metrics=emptied, best=best), point
+    state = state._replace(diverged=diverged, metrics=emptied, best=best, best_peer_score=highest)
+    return state, Record(Curves(span[1], total / steps, accuracy), metrics, measured[2])
 
 
 def finish(state: State, records: Record) -> Result:
-    return Result(
-        state.variables,
-        records.curves,
-        state.diverged,
-        state.noisy_labels,
-        best=state.best,
-        metrics=records.metrics,
-        history=records.history,
-    )
+    result = Result(state.reported, records.curves, state.diverged, state.noisy_labels)
+    return result._replace(best=state.best, metrics=records.metrics, history=records.history)
+
+
+def any_length(config: Config) -> Config:
+    """`start`, `segment` and `step` ignore the length, so runs of any length can share code."""
+    return dataclasses.replace(config, steps=1, records=1, epochs=config.epochs and 1)
+
+
+def record_spans(config: Config) -> np.ndarray:
+    """Each segment's first step, the step after its last and the run's length, `[records, 3]`."""
+    records = min(config.records, config.steps)
+    edges = np.arange(records + 1) * config.steps // records
+    return np.stack([edges[:-1], edges[1:], np.full(records, config.steps)], 1).astype(np.int32)
 
 
 def _network_keys(key: jax.Array, config: Config) -> list[jax.Array]:
-    partners = range(_objective.networks(config) - 1)
+    partners = range(_objective.method_of(config).networks - 1)
     return [key, *(jax.random.fold_in(key, _FIRST_PARTNER_STREAM + one) for one in partners)]
 
 
-def _floats(tree: Any) -> list[jax.Array]:
-    return [leaf for leaf in jax.tree.leaves(tree) if jnp.issubdtype(leaf.dtype, jnp.inexact)]
+def _on_floats(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Counters and keys stay as they are."""
+
+    def apply(leaf: Any, *rest: Any) -> Any:
+        floats = all(jnp.issubdtype(jax.typeof(one).dtype, jnp.inexact) for one in (leaf, *rest))
+        return function(leaf, *rest) if floats else leaf
+
+    return jax.tree.map(apply, tree, *others)
+
+
+def _typed_as(tree: Any, like: Any) -> Any:
+    """A float32 setting widens bfloat16 weights, and a loop must keep its types."""
+    return _on_floats(lambda leaf, old: leaf.astype(old.dtype), tree, like)
+
+
+def _wide(tree: Any) -> Any:
+    return _on_floats(lambda leaf: leaf.astype(jnp.promote_types(leaf.dtype, jnp.float32)), tree)

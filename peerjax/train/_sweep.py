@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from peerjax.train import _measure, _models, jobs, rounds
-from peerjax.train._types import Array, Best, Config, Data, Result, Settings, Sweep, Variables
+from peerjax.train import _collapse, _models, jobs, rounds
+from peerjax.train._config import Config
+from peerjax.train._records import Array, Best, Data, Result, Settings, Sweep, Variables
 from peerjax.train._validate import split_count
 from peerjax.train.jobs import Values
 from peerjax.train.runtime.checkpoints import Folder
@@ -64,8 +65,7 @@ def sweep(
     for field, named in (("loss_args", loss_args), ("optimizer_args", optimizer_args)):
         axes |= {f"{field}.{name}": values for name, values in (named or {}).items()}
     job, places = jobs.grid(data, config, seeds, noise, axes, variables)
-    result = rounds.train(job, progress, checkpoint, checkpoint_seconds)
-    _measure.warn_of_collapse(result)
+    result = _collapse.warned(rounds.train(job, progress, checkpoint, checkpoint_seconds))
     # Drawing a noise model's labels renumbers the splits.
     settings = job.settings._replace(split=places["seed"] % split_count(data))
     return Sweep(jobs.seed_list(seeds)[places["seed"]], settings, result)
@@ -88,19 +88,19 @@ def run_many(
     options are `sweep`'s.
     """
     job = jobs.many(keys, data, settings, config)
-    result = rounds.train(job, progress, checkpoint, checkpoint_seconds)
-    _measure.warn_of_collapse(result)
-    return result
+    return _collapse.warned(rounds.train(job, progress, checkpoint, checkpoint_seconds))
 
 
-def predict(model: Any, result: Result | Best, features: Array) -> np.ndarray:
+def predict(model: Any, result: Result | Best | Variables, features: Array) -> np.ndarray:
     """The trained model's logits, `[N]` or `[N, K]`, with a leading axis if there are many runs.
 
-    Pass `result.best` for the weights that the validation rows chose.
+    `result` may also be its `best`, which the validation rows chose, or just the variables.
     """
-    single = not np.ndim(result.step if isinstance(result, Best) else result.diverged)
-    variables = jax.tree.map(lambda leaf: leaf[None] if single else leaf, result.variables)
-    model = _models.adapt(model)[0]
+    model, features = _models.adapt(model)[0], np.asarray(features)
+    variables = result if isinstance(result, Mapping) else result.variables
+    like = _models.outline(model, features.shape[1:], features.dtype)[0]
+    single = np.ndim(jax.tree.leaves(variables)[0]) == jax.tree.leaves(like)[0].ndim
+    variables = jax.tree.map(lambda leaf: leaf[None] if single else leaf, variables)
     blocks = [
         np.asarray(_score_runs(model, variables, features[first : first + _PREDICT_ROWS]))
         for first in range(0, max(len(features), 1), _PREDICT_ROWS)
@@ -121,4 +121,4 @@ def to_nnx(model: Any, variables: Variables) -> Any:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _score_runs(model: Any, variables: Variables, features: jax.Array) -> jax.Array:
-    return jax.lax.map(lambda one: _models.score(model, one, features), variables)
+    return jax.lax.map(lambda one: model.score(one, features), variables)

@@ -6,32 +6,40 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from peerjax.train._extended import every_field
+from peerjax._checks import check_chances, check_pair, is_traced
+from peerjax.noise import check_order
+from peerjax.train._config import Config
 from peerjax.train._models import classes_of
-from peerjax.train._types import Config, Data, Settings
+from peerjax.train._records import Data, Settings
 
 
 def check_inputs(data: Data, settings: Settings, config: Config) -> None:
     """Raises `ValueError` or `TypeError`. The settings may have a leading axis over runs."""
     check_shapes(data)
     classes = classes_of(config.model, data.features)
-    if _known(data.features):
+    if not is_traced(data.features):
         _check_finite(np.asarray(data.features))
     for name in ("labels", "noisy_labels"):
-        if (labels := getattr(data, name)) is not None and _known(labels):
+        if (labels := getattr(data, name)) is not None and not is_traced(labels):
             _check_range(name, labels, classes, f"the model has {classes} classes")
-    if _known(data.weights, data.test_rows, data.validation_rows):
-        _usable(data)
+    if not is_traced(data.weights, data.test_rows, data.validation_rows):
+        usable = _usable(data)
+        given = data.labels if data.noisy_labels is None else data.noisy_labels
+        if not is_traced(data.labels, given):
+            for labels, mask in zip(*np.broadcast_arrays(given, usable), strict=True):
+                check_classes(labels[mask], "The training rows")
+                if data.noisy_labels is not None:
+                    check_order(np.asarray(data.labels)[mask], labels[mask])
     if config.metrics and data.test_rows is None:
         raise ValueError("metrics are measured on test rows, and the data has none; give some.")
-    if _known(settings.split):
+    if not is_traced(settings.split):
         splits = split_count(data)
         _check_range("split", settings.split, splits, f"the data has {splits} split(s)")
     if settings.noise is not None:
         check_noise(settings.noise, classes)
     for name, least in (("alpha", -np.inf), ("learning_rate", 0), ("l2", 0)):
         value = getattr(settings, name)
-        if value is not None and _known(value):
+        if value is not None and not is_traced(value):
             values = np.ravel(value)
             if (bad := ~np.isfinite(values) | (values < least)).any():
                 kind = "finite and non-negative" if least == 0 else "finite"
@@ -56,6 +64,14 @@ def check_batch(batch: Data, config: Config, name: str, row_shape: tuple[int, ..
         raise ValueError(f"{name}: {error}") from None
 
 
+def check_classes(labels: np.ndarray, name: str) -> None:
+    if labels.min() == labels.max():
+        raise ValueError(
+            f"{name} all have the label {int(labels[0])}, and one class teaches nothing. For pairs "
+            f"with the chosen one first, swap the sides of a random half and label those 0."
+        )
+
+
 def split_count(data: Data) -> int:
     _check_type(data)
     parts = (data.weights, data.test_rows, data.validation_rows, data.noisy_labels)
@@ -67,7 +83,7 @@ def split_count(data: Data) -> int:
 
 def training_rows(data: Data) -> int:
     """The most rows that any split trains on. Traced weights are taken to be positive."""
-    if _known(data.weights, data.test_rows, data.validation_rows):
+    if not is_traced(data.weights, data.test_rows, data.validation_rows):
         return int(_usable(data).sum(axis=1).max())
     held = [part for part in (data.test_rows, data.validation_rows) if part is not None]
     return len(data.labels) - sum(part.shape[-1] for part in held)
@@ -80,13 +96,9 @@ def _check_type(data: object) -> None:
         )
 
 
-def _known(*values: Any) -> bool:
-    return not any(isinstance(value, jax.core.Tracer) for value in values)
-
-
 def check_shapes(data: Data) -> None:
     _check_type(data)
-    for name, part in every_field(data).items():
+    for name, part in data._asdict().items():
         if part is not None and not isinstance(part, np.ndarray | jax.Array):
             raise TypeError(
                 f"{name} must be a NumPy or JAX array, found {type(part).__name__}; "
@@ -181,16 +193,8 @@ def check_noise(noise: Any, classes: int) -> None:
             f"noise must be a [{classes}, {classes}] transition matrix, as the model has "
             f"{classes} classes; found shape {np.shape(noise)[-2:]}. See peerjax.noise."
         )
-    if not _known(noise):
-        return
-    for matrix in np.unique(np.reshape(noise, (-1, classes, classes)), axis=0):
-        if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=1e-4)):
-            raise ValueError(
-                f"noise must have rates between 0 and 1 in rows that sum to 1, found "
-                f"{matrix.astype(float).round(4).tolist()}."
-            )
-        if classes == 2 and matrix[0, 1] + matrix[1, 0] >= 1 - 1e-6:
-            raise ValueError(
-                f"noise must have e0 + e1 < 1, found e0 = {matrix[0, 1]:g} and e1 = "
-                f"{matrix[1, 0]:g}; such labels say nothing of the class, or the opposite."
-            )
+    if not is_traced(noise):
+        rates = np.asarray(noise)
+        check_chances("noise", rates)
+        if classes == 2:
+            check_pair("e0", rates[..., 0, 1], "e1", rates[..., 1, 0])

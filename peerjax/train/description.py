@@ -1,216 +1,184 @@
-"""Describes a job, so that a folder or another process can tell whether it has the same one.
-
-Arrays are hashed. Functions are known by what they give for fixed inputs, which stays the same
-across platforms and releases, and when their code is only rearranged.
-"""
+"""Describes a job by its settings and its programs. `peerjax.identity` compares descriptions."""
 
 import functools
+import hashlib
+import math
+import numbers
+import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import flax
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
+import peerjax
 from peerjax import methods
+from peerjax.identity import Description, digest, source_digest
 from peerjax.train import _models, _objective
-from peerjax.train._extended import every_field
 from peerjax.train._optimizer import make_optimizer
-from peerjax.train._types import Config, Settings
 from peerjax.train.jobs import Job
-from peerjax.train.runtime import checkpoints, hosts, identity, placement
-from peerjax.train.runtime.identity import Description, digest
+from peerjax.train.runtime import placement
 
-# Raise this when a probe changes: older results then count as unverified, not as different.
-_REVISION = 1
-_PROBE_ROWS, _PROBE_VALUES, _PROBE_TIMES, _MOST_OPTIMIZER_STEPS = 4, 32, 12, 10_000
 # Rates are compared to four decimals, since a device may have computed them. The shift keeps
 # round numbers away from the edges between two roundings.
 _RATE_DECIMALS, _RATE_SHIFT = 4, np.pi * 1e-5
-
-
-def open_store(
-    job: Job, folder: checkpoints.Folder | None, seconds: float, data: Any = None
-) -> checkpoints.Store | None:
-    """Checks that all processes and the folder, if any, have the same job."""
-    if folder is None and jax.process_count() == 1:
-        return None
-    mine = describe(job, data)
-    shared = {**mine, "fields": mine["fields"] | {"use of a checkpoint": folder is not None}}
-    hosts.check_same(identity.compare(hosts.on_first(lambda: shared), shared)[0])
-    return None if folder is None else checkpoints.Store(folder, mine, seconds)
+_JAX_OPTIONS = ("jax_enable_x64", "jax_default_matmul_precision", "jax_threefry_partitionable")
 
 
 def describe(job: Job, data: Any = None) -> Description:
-    """See `runtime.identity`. `data` stands in for `job.data` where that is only a first batch."""
-    keys, _, settings, config = job
-    arrays = every_field(settings) | {
-        "data": tuple(job.data) if data is None else data,
+    """The whole job. `data` stands in for `job.data` where that is only a first batch.
+
+    Under `earlier` are the fields in which each earlier checkpoint format differs.
+    """
+    arrays = job.settings._asdict() | {
+        "data": job.data[:4] if data is None else data,
         "validation_rows": job.data.validation_rows,
         "noisy_labels": job.data.noisy_labels,
+        "seeds": jax.random.key_data(job.keys),
     }
+    whole = _common(job)
+    fields = {name: digest(value) for name, value in arrays.items() if value is not None}
+    first = {"noise": fields.get("noise")}
+    fields |= whole["fields"] | {"noise": _rounded(job.settings.noise)}
+    drawn = {name: fields.pop(name, None) for name in ("noise", "noisy_labels") if job.noise_models}
+    if drawn:
+        models = list({id(one): one for one in job.noise_models}.values())
+        whole["programs"]["noise"] = _noise_program(models, job.data.noisy_labels)
+    return whole | {"fields": fields, "earlier": {1: first, 2: drawn}}
+
+
+def describe_runs(job: Job) -> list[Description]:
+    """Each run of a sweep, apart from which other runs share the job."""
+    whole, keys, described = _common(job), np.asarray(jax.random.key_data(job.keys)), []
+    whole["fields"]["data"] = digest(job.data[:2])
+    for run, key in enumerate(keys):
+        settings = jax.tree.map(lambda leaf, run=run: leaf[run], job.settings)
+        own = {
+            name: np.atleast_2d(part)[settings.split % len(np.atleast_2d(part))]
+            for name, part in list(job.data._asdict().items())[2:]
+            if part is not None
+        }
+        model, programs = job.noise_models[run] if job.noise_models else None, whole["programs"]
+        labels = own.pop("noisy_labels") if job.noise_models else None
+        if callable(model):
+            programs = programs | {"noise": _noise_program(model, labels)}
+        values = settings._replace(noise=None, split=None)._asdict() | own | {"seeds": key}
+        fields = {name: _value(value) for name, value in values.items() if value is not None}
+        fields["noise"] = None if callable(model) else _rounded(settings.noise)
+        described.append(whole | {"fields": whole["fields"] | fields, "programs": programs})
+    return described
+
+
+def traced(described: Description | None) -> tuple[str, ...]:
+    """Compiled code is kept under this, or an edited global would leave a stale program running."""
+    programs = described["programs"] if described else {}
+    return tuple(one["traced"] for name, one in programs.items() if name != "noise")
+
+
+def _common(job: Job) -> dict[str, Any]:
+    config, settings = job.config, job.settings
     fields: dict[str, Any] = {
-        "function": "sweep" if keys.ndim else "run_parallel",
+        "function": "sweep" if job.keys.ndim else "run_parallel",
         **{name: int(getattr(config, name)) for name in ("steps", "batch_size", "records")},
-        "seeds": digest(jax.random.key_data(keys)),
-        **{name: digest(value) for name, value in arrays.items() if value is not None},
         **{name: True for name in ("epochs", "augment") if getattr(config, name) is not None},
         **{name: sorted(getattr(config, name)) or None for name in ("metrics", "history")},
         "optimizer_args names": sorted(settings.optimizer_args or ()) or None,
     }
     if isinstance(method := config.objective, methods.Method):
-        numbers = {k: v for k, v in methods.settings_of(method).items() if type(v) in (int, float)}
-        fields["method"] = {"class": type(method).__name__, **numbers}
+        own = methods.settings_of(method) | {"averaging": method.averaging}
+        scalars = {name: _value(one) for name, one in own.items() if isinstance(one, numbers.Real)}
+        fields["method"] = {"class": type(method).__name__, **scalars}
         fields["loss_args names"] = sorted(settings.loss_args or ()) or None
-    exact = {}
-    if settings.noise is not None:
-        exact["noise"] = fields["noise"]
-        fields["noise"] = digest(
-            (np.asarray(settings.noise, float) + _RATE_SHIFT).round(_RATE_DECIMALS)
-        )
-    with jax.default_matmul_precision("highest"):
-        return {
-            "fields": {name: value for name, value in fields.items() if value is not None},
-            "format 1": exact,
-            "behaviour": _behaviour(job),
-            "environment": {
-                **{module.__name__: module.__version__ for module in (jax, flax, optax)},
-                "platform": jax.default_backend(),
-                "x64": jax.config.values["jax_enable_x64"],
-            },
-            "random": _probe(_random_streams())["values"],
-        }
-
-
-def _behaviour(job: Job) -> dict[str, Any]:
-    keys, data, settings, config = job
-    # The first run and the last, which in a grid differ in every setting.
-    ends = jax.tree.map(
-        lambda leaf: np.asarray(leaf)[[0, -1] if keys.ndim else None],
-        settings._replace(split=None, variables=None),
-    )
-    given = jax.tree.map(lambda leaf: leaf[0] if keys.ndim else leaf, settings.variables)
-    features = np.asarray(data.features[:_PROBE_ROWS])
-    like, classes = _models.outline(config.model, features.shape[1:], features.dtype)
-    logits = _try_model(config.model, given, features)
-    times = np.linspace(0, config.steps - 1, _PROBE_TIMES).astype(np.int32)
-    found = {
-        "model": _probe(logits, shapes=[leaf.shape for leaf in jax.tree.leaves(like)]),
-        "optimizer": _probe(_try_optimizer(config, ends, like["params"]), random=False),
+    environment = {
+        **{module.__name__: module.__version__ for module in (jax, flax, optax, np)},
+        **{name: jax.config.values.get(name) for name in _JAX_OPTIONS},
+        "platform": jax.default_backend(),
+        "python": sys.implementation.cache_tag,
+        "peerjax": _own_source(),
     }
+    return {"fields": fields, "programs": _programs(job), "environment": environment}
 
-    size = config.batch_size
-    shape, labels = (size, *logits.shape[1:]), np.arange(size) ** 2 // 3 % classes
-    made_up = 2 * np.sin(np.arange(np.prod(shape)) * 1.7).reshape(shape).astype(np.float32)
-    if type(config.objective).__module__.startswith(methods.__name__):
-        schedule = config.alpha_schedule or (lambda step: 1.0)
-        found["loss"] = _probe([schedule(step) for step in times], random=False)
-    else:
-        weights = None if data.weights is None else 1.0 + np.arange(size) % 3
-        batch = methods.Batch(
-            labels, np.arange(size) % len(data.labels), times, config.steps, weights
-        )
-        task = methods.Task(len(data.labels), classes)
-        found["loss"] = _probe(_try_loss(config, task, not keys.ndim, ends, made_up, batch))
+
+def _programs(job: Job) -> dict[str, Any]:
+    """Traces each part with its gradient, which also brings out its errors before any training."""
+    keys, data, settings, config, _ = job
+    settings = jax.tree.map(lambda leaf: leaf[0] if keys.ndim else leaf, settings)
+    features = jax.ShapeDtypeStruct(
+        (config.batch_size, *data.features.shape[1:]), data.features.dtype
+    )
+    features, key = placement.shapes(features), jax.random.key(0)
+    task = methods.Task(len(data.labels), _models.classes_of(config.model, features))
+    variables = _models.outline(config.model, features.shape[1:], features.dtype)[0]
+    logits, batch = _objective.blank_step(config, task, features)
+    batch = batch._replace(weights=None if data.weights is None else np.ones(config.batch_size))
+    axis = None if keys.ndim else placement.AXIS
+
+    def model(key: jax.Array, features: jax.Array) -> Any:
+        def forward(params: Any) -> Any:
+            return config.model.train({**new, "params": params}, features, key, axis)
+
+        new = config.model.init(key, features)
+        scores, backward, updated = jax.vjp(forward, new["params"], has_aux=True)
+        return config.model.score(new, features), scores, backward(scores), updated
+
+    def optimizer(settings: Any, params: Any, grads: Any, loss: jax.Array) -> Any:
+        made = make_optimizer(config, settings)
+        return made.init(params), made.update(grads, made.init(params), params, value=loss)
+
+    def loss(settings: Any, logits: Any, batch: methods.Batch) -> Any:
+        def risk(logits: Any) -> Any:
+            value, *rest = _objective.update(config, settings, state, logits, batch, axis)
+            return value, rest
+
+        state = _objective.init(config, settings, task, features)[0]
+        return state, jax.value_and_grad(risk, has_aux=True)(logits)
+
+    params = variables["params"]
+    found = {
+        "model": _program(config.model.source, model, key, features),
+        "loss": _program((config.objective, config.alpha_schedule), loss, settings, logits, batch),
+        "optimizer": _program(config.optimizer, optimizer, settings, params, params, np.zeros(())),
+    }
     if config.augment is not None:
-        whole = jnp.asarray(data.features[np.arange(size) % len(data.labels)])
-        found["augment"] = _probe(config.augment(_key(), whole))
-    for name in ("metrics", "history"):
-        if functions := getattr(config, name):
-            values = [
-                functions[one](jnp.asarray(made_up), jnp.asarray(labels))
-                for one in sorted(functions)
-            ]
-            found[name] = _probe([jnp.mean(value) for value in values], random=False)
+        found["augment"] = _program(config.augment, config.augment, key, features)
+    for name, measure in [*config.metrics.items(), *config.history.items()]:
+        kind = "metrics" if config.metrics.get(name) is measure else "history"
+        found[f"{kind}[{name!r}]"] = _program(measure, measure, logits[0], batch.labels)
     return found
 
 
-def _probe(values: Any, *, shapes: Any = (), random: bool = True) -> dict[str, Any]:
-    """A few sums that depend on all the values."""
-    flat = np.concatenate([np.ravel(leaf).astype(float) for leaf in jax.tree.leaves(values)])
-    if len(flat) > _PROBE_VALUES:
-        flat = np.abs(flat) * (2 + np.cos(np.arange(len(flat))))
-        flat = np.array([part.sum() for part in np.array_split(flat, _PROBE_VALUES)])
-    return {
-        "revision": _REVISION,
-        "random": random,
-        "shapes": digest([np.array(shape, np.int64) for shape in shapes]),
-        "values": [value if np.isfinite(value) else None for value in flat.tolist()],
-    }
+def _program(source: Any, function: Callable[..., Any], *arguments: Any) -> dict[str, str]:
+    def flat(*arguments: Any) -> Any:
+        one_device = jax.vmap(lambda: function(*arguments), axis_size=1, axis_name=placement.AXIS)
+        return jax.tree.leaves(one_device())
+
+    text, written = jax.jit(flat).lower(*arguments).as_text(), source_digest(source)
+    # What a callback does is not in the program.
+    text += written * ("callback" in text)
+    return {"traced": hashlib.sha256(text.encode()).hexdigest(), "source": written}
 
 
-def _runs(settings: Settings) -> int:
-    return max(map(len, jax.tree.leaves(settings)), default=1)
+def _noise_program(models: Any, labels: Any) -> dict[str, str]:
+    """A noise model may use NumPy, so the labels that it drew stand for its traced program."""
+    return {"traced": digest(labels), "source": source_digest(models)}
 
 
-def _key() -> jax.Array:
-    return jax.random.key(0, impl="threefry2x32")
+def _value(value: Any) -> Any:
+    if not isinstance(value, numbers.Real):
+        return digest(value)
+    return np.asarray(value).item() if math.isfinite(value) else str(value)
 
 
-@jax.jit
-def _random_streams() -> Any:
-    """What JAX and Flax draw from a fixed key. Some of their releases change that."""
-    layer = nn.Dense(2).init(_key(), jnp.ones((1, 2)))["params"]["kernel"]
-    return layer, jax.random.uniform(_key(), (2,))
+def _rounded(rates: Any) -> str | None:
+    if rates is None:
+        return None
+    return digest((np.asarray(rates, float) + _RATE_SHIFT).round(_RATE_DECIMALS))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _try_model(model: Any, variables: Any, features: jax.Array) -> jax.Array:
-    variables = variables or _models.init_model(model, _key(), features[:1])
-    return _models.score_in_training(model, variables, features, _key())[0]
-
-
-def _try_optimizer(config: Config, settings: Settings, params: Any) -> jax.Array:
-    """The size of its updates in each part of the run, for a miniature of the parameters."""
-    # Large weights show even a slight decay.
-    small = jax.tree.map(lambda leaf: np.full((2,) * leaf.ndim, 100, np.float32), params)
-    bare = Config(optimizer=config.optimizer)
-    own = Settings(
-        learning_rate=settings.learning_rate, split=None, optimizer_args=settings.optimizer_args
-    )
-    steps = min(config.steps, _MOST_OPTIMIZER_STEPS)
-    return _optimizer_updates(bare, steps, own, small)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _optimizer_updates(config: Config, steps: int, settings: Settings, params: Any) -> jax.Array:
-    def one_run(settings: Settings) -> jax.Array:
-        optimizer = make_optimizer(config, settings)
-
-        def advance(state: Any, step: jax.Array) -> tuple[Any, Any]:
-            # Gradients of both signs and of sizes from 0.001 to 100, which clipping would change.
-            slope = (step * 7 % 11 - 3.5) * 10.0 ** (step % 5 - 3)
-            grads = jax.tree.map(lambda leaf: jnp.full_like(leaf, slope), params)
-            updates, state = optimizer.update(grads, state, params, value=jnp.ones(()))
-            return state, sum(jnp.abs(leaf).sum() for leaf in jax.tree.leaves(updates))
-
-        return jax.lax.scan(advance, optimizer.init(params), jnp.arange(steps))[1]
-
-    return jax.vmap(one_run, axis_size=_runs(settings))(settings)
-
-
-def _try_loss(
-    config: Config,
-    task: methods.Task,
-    parallel: bool,
-    settings: Settings,
-    logits: np.ndarray,
-    batch: methods.Batch,
-) -> jax.Array:
-    """The losses of one batch at each of `batch.step`, for each run of `settings`."""
-    axis = placement.AXIS if parallel else None
-
-    def one_run(settings: Settings, logits: jax.Array, batch: methods.Batch) -> jax.Array:
-        each = [jnp.roll(logits, one, axis=0) for one in range(_objective.networks(config))]
-
-        def advance(state: Any, step: jax.Array) -> tuple[Any, jax.Array]:
-            seen = batch._replace(step=step, key=_key())
-            loss, state, _ = _objective.evaluate(config, settings, state, each, seen, axis)
-            return state, loss
-
-        return jax.lax.scan(advance, _objective.init(config, settings, task)[0], batch.step)[1]
-
-    mapped = jax.vmap(one_run, (0, None, None), axis_name=axis, axis_size=_runs(settings))
-    return jax.jit(mapped)(settings, logits, batch)
+@functools.cache
+def _own_source() -> str:
+    files = sorted(Path(peerjax.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from peerjax import methods
-from peerjax.train import _models, _noise, _objective, _validate
-from peerjax.train._extended import every_field
+from peerjax.train import _models, _noise, _validate
+from peerjax.train._config import Config
 from peerjax.train._optimizer import with_traceable_rate
-from peerjax.train._types import Array, Config, Data, Settings, Variables
+from peerjax.train._records import Array, Data, Settings, Variables
 
 Values = float | Sequence[float] | Array
 
+KEYS = "threefry2x32"
 _NAMED = ("loss_args", "optimizer_args")
 
 
@@ -24,20 +25,26 @@ class Job(NamedTuple):
     """One run, or many if `keys` and every setting have a leading axis.
 
     `config.steps` is the true length. If `data` has noisy labels, `settings.noise` flips nothing
-    and only states their rates.
+    and only states their rates. If noise models drew those labels, `noise_models` holds each run's.
     """
 
     keys: jax.Array
     data: Data
     settings: Settings
     config: Config
+    noise_models: Sequence[Any] = ()
+
+    def subset(self, runs: Sequence[int]) -> "Job":
+        keys, settings = jax.tree.map(lambda leaf: leaf[np.array(runs)], (self.keys, self.settings))
+        models = self.noise_models and [self.noise_models[run] for run in runs]
+        return self._replace(keys=keys, settings=settings, noise_models=models)
 
 
 def one(key: jax.Array, data: Data, settings: Settings, config: Config) -> Job:
     """A single run. Its arguments may be traced."""
     key = _threefry(key)
     settings, config = _adapted(data, settings, config)
-    for name, value in every_field(settings).items():
+    for name, value in settings._asdict().items():
         if name not in (*_NAMED, "variables") and np.ndim(value) > (2 if name == "noise" else 0):
             raise ValueError(
                 f"{name} must be that of one run, found shape {np.shape(value)}; use sweep for "
@@ -47,12 +54,38 @@ def one(key: jax.Array, data: Data, settings: Settings, config: Config) -> Job:
         raise ValueError(f"key must be that of one run, found shape {key.shape}; use run_many.")
     if settings.variables is not None:
         settings = settings._replace(variables=_warm_start(settings.variables, data, config, None))
-    return _checked(Job(key, data, settings, config), None)
+    return _checked(Job(key, data, settings, config))
 
 
-def many(keys: jax.Array, data: Data, settings: Settings, config: Config) -> Job:
-    """One run for each key. See `run_many`."""
-    return _many(keys, data, settings, config, None)
+def many(
+    keys: jax.Array, data: Data, settings: Settings, config: Config, models: Sequence[Any] = ()
+) -> Job:
+    """One run for each key, under its own noise if `models` lists that. See `run_many`."""
+    keys = _threefry(keys)
+    if keys.ndim != 1 or not len(keys):
+        raise ValueError(f"keys must hold one key per run, found shape {keys.shape}.")
+    settings, config = _adapted(data, settings, config)
+
+    def per_run(name: str, value: Any, rank: int | None) -> np.ndarray:
+        value = np.asarray(value)
+        if value.ndim == rank:
+            return np.broadcast_to(value, (len(keys), *value.shape))
+        if value.shape[:1] != keys.shape or (rank is not None and value.ndim != rank + 1):
+            raise ValueError(
+                f"{name} must have a leading axis of {len(keys)}, one entry per key, "
+                f"found shape {value.shape}."
+            )
+        return value
+
+    fields = settings._asdict()
+    for name, value in fields.items():
+        if name in _NAMED:
+            fields[name] = {k: per_run(k, v, None) for k, v in value.items()} if value else None
+        elif name == "variables" and value is not None:
+            fields[name] = _warm_start(value, data, config, len(keys))
+        elif not (value is None or callable(value)):
+            fields[name] = per_run(name, value, 2 if name == "noise" else 0)
+    return _checked(Job(keys, data, Settings(**fields), config, models))
 
 
 def grid(
@@ -79,7 +112,7 @@ def grid(
     shape = [*map(len, values.values()), len(seed_values)]
     places = dict(zip([*values, "seed"], np.indices(shape).reshape(len(shape), -1), strict=True))
     fields: dict[str, Any] = {"split": places["seed"] % splits, "variables": variables}
-    models = None
+    models = []
     for name, listed in values.items():
         field, _, entry = name.partition(".")
         if isinstance(listed, list):
@@ -88,8 +121,8 @@ def grid(
             fields.setdefault(field, {})[entry] = listed[places[name]]
         else:
             fields[field] = listed[places[name]]
-    keys = jax.vmap(_seed_key)(seed_values[places["seed"]])
-    return _many(keys, data, Settings(**fields), config, models), places
+    keys = jax.vmap(lambda seed: jax.random.key(seed, impl=KEYS))(seed_values[places["seed"]])
+    return many(keys, data, Settings(**fields), config, models), places
 
 
 def check_splits(data: Data, seeds: int) -> int:
@@ -104,61 +137,11 @@ def check_splits(data: Data, seeds: int) -> int:
     return splits
 
 
-def rehearse(job: Job) -> None:
-    """Traces the loss of many runs, which brings out its errors without compiling anything."""
-    _, data, settings, config = job
-    task = methods.Task(len(data.labels), _models.classes_of(config.model, data.features))
-
-    def first_step(settings: Settings, features: jax.Array) -> Any:
-        variables = _models.init_model(config.model, _seed_key(0), features)
-        logits = [_models.score(config.model, variables, features)] * _objective.networks(config)
-        rows, step = jnp.zeros(len(features), int), jnp.zeros((), int)
-        weights = None if data.weights is None else jnp.ones(len(rows))
-        batch = methods.Batch(rows, rows, step, step, weights, _seed_key(0))
-        state = _objective.init(config, settings, task)[0]
-        return _objective.evaluate(config, settings, state, logits, batch)
-
-    features = np.asarray(data.features[np.zeros(config.batch_size, int)])
-    jax.eval_shape(first_step, jax.tree.map(lambda leaf: leaf[0], settings), features)
-
-
 def seed_list(seeds: int | Sequence[int]) -> np.ndarray:
     values = np.arange(seeds) if isinstance(seeds, int | np.integer) else np.asarray(seeds)
     if not values.size or values.dtype.kind not in "iu" or values.ndim != 1:
         raise ValueError(f"seeds must be a positive count or a list of integers, found {seeds!r}.")
     return values
-
-
-def _many(
-    keys: jax.Array, data: Data, settings: Settings, config: Config, models: list[Any] | None
-) -> Job:
-    keys = _threefry(keys)
-    if keys.ndim != 1 or not len(keys):
-        raise ValueError(f"keys must hold one key per run, found shape {keys.shape}.")
-    settings, config = _adapted(data, settings, config)
-    if callable(settings.noise):
-        settings, models = settings._replace(noise=None), [settings.noise] * len(keys)
-
-    def per_run(name: str, value: Any, rank: int | None) -> np.ndarray:
-        value = np.asarray(value)
-        if value.ndim == rank:
-            return np.broadcast_to(value, (len(keys), *value.shape))
-        if value.shape[:1] != keys.shape or (rank is not None and value.ndim != rank + 1):
-            raise ValueError(
-                f"{name} must have a leading axis of {len(keys)}, one entry per key, "
-                f"found shape {value.shape}."
-            )
-        return value
-
-    fields: dict[str, Any] = {}
-    for name, value in every_field(settings).items():
-        if name in _NAMED:
-            fields[name] = {k: per_run(k, v, None) for k, v in value.items()} if value else None
-        elif name == "variables" and value is not None:
-            fields[name] = _warm_start(value, data, config, len(keys))
-        elif value is not None:
-            fields[name] = per_run(name, value, 2 if name == "noise" else 0)
-    return _checked(Job(keys, data, Settings(**fields), config), models)
 
 
 def _adapted(data: Data, settings: Settings, config: Config) -> tuple[Settings, Config]:
@@ -169,20 +152,20 @@ def _adapted(data: Data, settings: Settings, config: Config) -> tuple[Settings, 
     return settings, dataclasses.replace(config, model=model)
 
 
-def _checked(job: Job, models: list[Any] | None) -> Job:
-    keys, data, settings, config = job
+def _checked(job: Job) -> Job:
+    keys, data, settings, config, models = job
+    if callable(settings.noise):
+        settings, models = settings._replace(noise=None), [settings.noise] * keys.size
     if data.noisy_labels is not None and (models or settings.noise is not None):
         raise ValueError(
             "Both noise and Data.noisy_labels were given. To compare them, leave out the latter "
             "and add peerjax.noise.fixed(noisy_labels) to the noise."
         )
-    model = settings.noise if callable(settings.noise) else None
-    settings = settings._replace(noise=None) if model else settings
     _validate.check_inputs(data, settings, config)
     classes = _models.classes_of(config.model, data.features)
-    if model:
-        data = data._replace(noisy_labels=_noise.draw(keys, model, data, classes))
-    if models:
+    if models and not keys.ndim:
+        data = data._replace(noisy_labels=_noise.draw(keys, models[0], data, classes))
+    if models and keys.ndim:
         data, settings = _noise.draw_each(keys, models, data, settings, classes)
     elif data.noisy_labels is not None and methods.sees_true_rates(config.objective):
         rates = _noise.measured_rates(data.labels, data.noisy_labels, classes)
@@ -192,7 +175,7 @@ def _checked(job: Job, models: list[Any] | None) -> Job:
         config = dataclasses.replace(
             config, steps=math.ceil(config.epochs * rows / config.batch_size)
         )
-    return Job(keys, data, settings, with_traceable_rate(config, settings))
+    return Job(keys, data, settings, with_traceable_rate(config, settings), models)
 
 
 def _warm_start(variables: Variables, data: Data, config: Config, runs: int | None) -> Variables:
@@ -223,10 +206,6 @@ def _warm_start(variables: Variables, data: Data, config: Config, runs: int | No
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
-def _seed_key(seed: Any) -> jax.Array:
-    return jax.random.key(seed, impl="threefry2x32")
-
-
 def _threefry(keys: Any) -> jax.Array:
     """Keys of JAX's default kind. Under `vmap`, `rbg` keys would make a run depend on the others.
 
@@ -235,9 +214,9 @@ def _threefry(keys: Any) -> jax.Array:
     if not isinstance(keys, jax.Array | np.ndarray):
         raise TypeError(f"key must come from jax.random.key, found {keys!r}.")
     if jax.dtypes.issubdtype(keys.dtype, jax.dtypes.prng_key):
-        if jax.random.key_impl(keys) == "threefry2x32":
+        if jax.random.key_impl(keys) == KEYS:
             return keys  # type: ignore[return-value]
         keys = jax.random.key_data(keys)
     if keys.dtype != np.uint32 or keys.shape[-1:] not in ((2,), (4,)):
         raise TypeError(f"key must come from jax.random.key, found {keys.dtype} {keys.shape}.")
-    return jax.random.wrap_key_data(keys[..., :2], impl="threefry2x32")
+    return jax.random.wrap_key_data(keys[..., :2], impl=KEYS)

@@ -1,27 +1,26 @@
-"""Trains many runs in rounds that fit the devices: `vmap` over runs, and `pmap` of that."""
+"""Trains many runs in rounds that fit the devices."""
 
 import functools
 import math
 import operator
 import tempfile
-from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import jax
 import numpy as np
 
-from peerjax import methods
-from peerjax.train import _measure, _models, _objective, _run, description
+from peerjax.methods import Task
+from peerjax.train import _collapse, _measure, _models, _objective, _run, description
 from peerjax.train._batches import Rows, arrange
+from peerjax.train._config import Config
 from peerjax.train._measure import Record
-from peerjax.train._types import Config, Result, Settings
-from peerjax.train.jobs import Job
+from peerjax.train._records import Result, Settings
+from peerjax.train.jobs import KEYS, Job
 from peerjax.train.runtime import checkpoints, hosts, lifeline, placement
 from peerjax.train.runtime.progress import progress_bar
 
 # An array of results that would be larger than this is kept in a temporary file.
 _SPILL_BYTES = 2**28
-_KEYS = "threefry2x32"
 
 
 @lifeline.watching()
@@ -32,17 +31,19 @@ def train(
     checkpoint_seconds: float = 60.0,
 ) -> Result:
     """Trains the runs in rounds of one shape, repeating the last run to fill the last round."""
-    keys, data, settings, config = job
+    keys, data, settings, config, _ = job
     runs, spans, processes = len(keys), _run.record_spans(config), jax.process_count()
-    key_data, rows = np.asarray(jax.random.key_data(keys)), arrange(data)
-    store = description.open_store(job, checkpoint, checkpoint_seconds)
-    layout = placement.layout(math.ceil(runs / processes), *_bytes_per_run(rows, settings, config))
+    key_data, on_host = np.asarray(jax.random.key_data(keys)), arrange(data)
+    described = description.describe(job) if checkpoint is not None or processes > 1 else None
+    store = checkpoints.open_store(checkpoint, described, checkpoint_seconds)
+    sizes = _bytes_per_run(on_host, settings, config)
+    layout = placement.layout(math.ceil(runs / processes), *sizes)
     devices, width = hosts.from_first(np.array(layout, np.int32)).tolist()
-    size = processes * devices * width
-    start, segment = _compiled(_run.any_length(config), devices)
+    size, program = processes * devices * width, description.traced(described)
+    start, segment = _run.over_runs(_run.any_length(config), devices, program)
     results = _Results(runs)
-    saver = _Saver(store, results, size, rows, settings, config) if store else None
-    on_host, rows = rows, placement.replicate(rows, devices)
+    saver = _Saver(store, results, size, on_host, settings, config) if store else None
+    rows = placement.replicate(on_host, devices)
 
     total = math.ceil((runs - results.count) / size) * len(spans)
     with progress_bar(f"Training {runs} runs", total, progress) as bar:
@@ -53,7 +54,7 @@ def train(
             chunk_keys, chunk_settings = placement.scatter(
                 jax.tree.map(take, (key_data, settings)), devices
             )
-            state = start(chunk_keys, rows, chunk_settings)
+            state = start(jax.random.wrap_key_data(chunk_keys, impl=KEYS), rows, chunk_settings)
             points: list[Record] = []
             if saver:
                 state, points = saver.resume(state, chunk.shape)
@@ -66,37 +67,11 @@ def train(
                 bar.update()
                 if saver and len(points) < len(spans):
                     saver.within_round(state, points)
-            results.add(_from_all(_run.finish(state, _curves(points))))
+            finished = _from_all(_run.finish(state, _curves(points)))
+            results.add(_collapse.judged(finished, on_host, config))
             if saver:
                 saver.after_round()
-    result = results.between(0, runs)
-    if config.check_collapse:
-        result = result._replace(collapsed=_collapsed(result, on_host, config))
-    return result
-
-
-def _collapsed(result: Result, rows: Rows, config: Config) -> np.ndarray:
-    classes = _models.classes_of(config.model, rows.features)
-    held = _measure.probe_rows(rows, classes)
-    probe = np.asarray(rows.features)[held], np.asarray(rows.labels)[held]
-    runs = result.variables, result.curves.loss
-    at_once = max(1, _SPILL_BYTES // sum(leaf[0].nbytes for leaf in jax.tree.leaves(runs)))
-    parts = [
-        jax.tree.map(operator.itemgetter(slice(first, first + at_once)), runs)
-        for first in range(0, len(result.diverged), at_once)
-    ]
-    return np.concatenate([_each_collapsed(config.model, classes, *probe, one) for one in parts])
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _each_collapsed(
-    model: Any, classes: int, features: jax.Array, labels: jax.Array, runs: Any
-) -> jax.Array:
-    def judge(run: Any) -> jax.Array:
-        over = _measure.scorer(model, run[0], features)
-        return _measure.collapsed(over, np.arange(len(labels)), labels, classes, run[1])
-
-    return jax.lax.map(judge, runs)
+    return results.between(0, runs)
 
 
 class _InProgress(NamedTuple):
@@ -155,7 +130,7 @@ class _Saver:
         config: Config,
     ) -> None:
         def one_record(rows: Rows, settings: Settings) -> tuple[_run.State, Record]:
-            state = _run.start(jax.random.key(0, impl=_KEYS), rows, settings, config)
+            state = _run.start(jax.random.key(0, impl=KEYS), rows, settings, config)
             state, point = _run.segment(state, jax.numpy.arange(3), rows, settings, config)
             return placement.bare(state), point
 
@@ -164,8 +139,9 @@ class _Saver:
         self._one_record = jax.eval_shape(one_record, *placement.shapes((rows, one_run)))
         for first, end in store.found("runs"):
             if first == results.count:
-                like = _run.finish(*self._like(end - first, len(_run.record_spans(config))))
-                results.add(store.load("runs", (first, end), like))
+                state, curves = self._like(end - first, len(_run.record_spans(config)))
+                like = _run.finish(state._replace(average=None), curves)
+                results.add(_collapse.judged(store.load("runs", (first, end), like), rows, config))
         self._saved = results.count
 
     def resume(self, state: _run.State, shape: tuple[int, ...]) -> tuple[_run.State, list[Record]]:
@@ -219,18 +195,6 @@ def _from_all(tree: Any) -> Any:
     )
 
 
-@functools.lru_cache(maxsize=32)
-def _compiled(config: Config, devices: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    def start(key_data: jax.Array, rows: Rows, settings: Settings) -> _run.State:
-        return _run.start(jax.random.wrap_key_data(key_data, impl=_KEYS), rows, settings, config)
-
-    segment = functools.partial(_run.segment, config=config)
-    return (
-        placement.over_runs(start, (0, None, 0), devices),
-        placement.over_runs(segment, (0, None, None, 0), devices, donate=(0,)),
-    )
-
-
 def _bytes_per_run(rows: Rows, settings: Settings, config: Config) -> tuple[int, int]:
     """Roughly what one step touches, and the most that a run holds at any time."""
     features = jax.ShapeDtypeStruct(
@@ -245,10 +209,9 @@ def _bytes_per_run(rows: Rows, settings: Settings, config: Config) -> tuple[int,
     # Flipping the labels takes several temporary arrays of their size.
     flipping = 0 if settings.noise is None else 6 * rows.labels.nbytes
     remembered = 0 if rows.validation_rows is None else variables
-    if isinstance(method := config.objective, methods.Method):
-        task = methods.Task(len(rows.labels), classes)
-        remembered += 2 * _bytes(jax.eval_shape(lambda: method.init(task)))
-    step = (3 * variables + activations) * _objective.networks(config)
+    method = _objective.method_of(config)
+    remembered += 2 * _bytes(jax.eval_shape(lambda: method.init(Task(len(rows.labels), classes))))
+    step = (3 * variables + activations) * method.networks + variables * bool(method.averaging)
     return step, step + testing + flipping + remembered
 
 
@@ -257,13 +220,13 @@ def _bytes(tree: Any) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def _step_bytes(model: Any, features: jax.ShapeDtypeStruct) -> tuple[int, ...]:
+def _step_bytes(model: _models.Model, features: jax.ShapeDtypeStruct) -> tuple[int, ...]:
     """The size of the variables, and of what the backward pass keeps from the forward pass."""
 
     def touched(features: jax.Array) -> Any:
-        variables = _models.init_model(model, jax.random.key(0), features)
+        variables = model.init(jax.random.key(0), features)
         _, backward = jax.vjp(
-            lambda params: _models.score(model, {**variables, "params": params}, features),
+            lambda params: model.score({**variables, "params": params}, features),
             variables["params"],
         )
         return variables, backward

@@ -181,6 +181,16 @@ def test_the_corrected_scorer_undoes_exact_flips(metric):
     assert found == pytest.approx(metrics.get_scorer(metric)(model, X, truth), abs=1e-3)
 
 
+@pytest.mark.parametrize("metric", ["accuracy", "f1", "roc_auc"])
+def test_the_corrected_scorer_weighs_rows_as_scikit_learn_s_do(metric):
+    X, truth, weights = SCORE[:200, None], 1 * PAIR[:200], 1.0 + np.arange(200) % 7
+    model = _Cut().fit(X, truth)
+    ours, theirs = pj.corrected_scorer(np.eye(2), metric), metrics.get_scorer(metric)
+    assert ours(model, X, truth, sample_weight=weights) == pytest.approx(
+        theirs(model, X, truth, sample_weight=weights), abs=1e-4
+    )
+
+
 def test_a_search_with_the_corrected_scorer_is_not_misled_by_one_sided_noise():
     given = PAIR * (_RNG.random(2000) < 0.4) * 1
     scorer = pj.corrected_scorer([[1, 0], [0.6, 0.4]])

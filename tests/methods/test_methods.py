@@ -1,6 +1,7 @@
 """Each method's `update` against a plain transcription of its formula."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -92,15 +93,51 @@ def test_peer_for_two_classes():
     assert loss == pytest.approx(expected.mean(), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", ["elr", "cores", "co_teaching", "peer"])
-def test_rows_of_weight_zero_do_not_count(name):
-    method, weights = methods.get(name), np.arange(N) < 7
+STATEFUL = [name for name in methods.NAMES if isinstance(methods.get(name), methods.Method)]
 
-    def loss(logits):
+
+@functools.cache
+def stepper(name):
+    """The loss, the next state and the gradient of a late step."""
+    method = methods.get(name)
+
+    def risk(logits, labels, weights):
         logits = (logits, logits[:, ::-1]) if method.networks == 2 else logits
-        return float(update(method, method.init(TASK), 60, logits, weights=weights * 1.0)[0])
+        batch = methods.Batch(labels, ROWS, 60, 100, weights)
+        return method.update(method.init(TASK), logits, batch)[:2]
 
-    assert loss(np.where(weights[:, None], LOGITS, OTHER)) == pytest.approx(loss(LOGITS), rel=1e-5)
+    return jax.jit(jax.value_and_grad(risk, has_aux=True))
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_rows_of_weight_zero_do_not_count(name):
+    step, weights = stepper(name), 1.0 * (np.arange(N) < 7)
+    padded = np.where(weights[:, None], LOGITS, np.nan), np.where(weights, LABELS, -1)
+    jax.tree.map(
+        np.testing.assert_array_equal, step(*padded, weights), step(LOGITS, LABELS, weights)
+    )
+    (loss, state), gradient = step(*padded, 0 * weights)
+    assert not gradient.any() and all(
+        np.isfinite(one).all() for one in jax.tree.leaves((loss, state))
+    )
+    assert np.isnan(step(LOGITS, LABELS + 1, weights)[0][0])
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_half_precision_and_soft_labels_give_the_same_loss(name):
+    step, half = stepper(name), (8 * LOGITS).astype(np.float16)
+    (loss, _), gradient = step(half, HOT, None)
+    assert loss == pytest.approx(float(step(half.astype(np.float32), LABELS, None)[0][0]), rel=1e-4)
+    assert np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_a_method_refuses_what_a_loss_does(name):
+    method = methods.get(name)
+    logits = (LOGITS, OTHER) if method.networks == 2 else LOGITS
+    for labels, message in [(LABELS[1:], "one per row"), (np.ones((N, K)), "sum to 1")]:
+        with pytest.raises(ValueError, match=message):
+            method.update(method.init(TASK), logits, methods.Batch(labels, ROWS, 0, 100))
 
 
 def test_only_those_that_ask_see_the_true_rates():

@@ -12,12 +12,12 @@ from experiments import Options, noisy_labels
 from peerjax.cli.main import main
 from peerjax.study import _plan, protocol
 from peerjax.train import MLP, Config, Data, rounds
-from tests.train.common import DATA
+from tests.train.common import DATA, trained_runs
 
 ROOT = Path(__file__).parents[2]
 CONFIG = Config(model=MLP(()), steps=60, records=3)
 PLAN = {
-    "noise": {"none": None, "a|b": (0.1, 0.3), "real": np.roll(DATA.labels, 1)},
+    "noise": {"none": None, "a|b": (0.1, 0.3), "real": DATA.labels ^ (np.arange(300) % 4 == 0)},
     "seeds": 2,
     "settings": {"gce": {"exponent": [0.3, 0.9]}},
     "tune": {"learning_rate": [0.0, 0.05]},
@@ -93,8 +93,98 @@ def test_it_resumes_and_refuses_a_changed_job(study, folder, monkeypatch):
     }
     with pytest.raises(ValueError, match=r"'gce' in .* differs in loss"):
         pj.study.run(DATA, CONFIG, **PLAN | {"methods": edited}, out=folder)
-    assert json.loads((folder / "run.json").read_text())["flags"]["seeds"] == [0, 1]
-    assert all(path.suffix == ".json" for path in (folder / "units").iterdir())
+    assert all(path.suffix == ".json" for path in (folder / "runs").iterdir())
+
+
+def test_only_new_or_changed_runs_are_trained(tmp_path, monkeypatch):
+    def conduct(rate=0.1, **changes):
+        methods = {"co": pj.methods.CoTeaching(np.float64(rate)), "plain": "cross_entropy"}
+        plan = {"methods": methods, "noise": {"a": (0.1, 0.3)}, "seeds": 1, "out": tmp_path}
+        return pj.study.run(DATA, CONFIG, **plan | changes).table
+
+    counts = trained_runs(monkeypatch)
+    first = conduct()
+    wider = {"noise": {"row": pj.noise.instance_dependent(0.2), "a": (0.1, 0.3)}, "seeds": 2}
+    grown = conduct(**wider)
+    assert counts == [1, 1, 3, 3]
+    pd.testing.assert_frame_equal(grown, conduct(**wider, out=None), atol=1e-5)
+    counts.clear()
+    pd.testing.assert_frame_equal(conduct(), first)
+    with pytest.raises(ValueError, match=r"'co' in .*forget_rate was 0.1, now 0.9.*--overwrite"):
+        conduct(0.9)
+    with pytest.raises(ValueError, match="differs in noise"):
+        conduct(noise={"a": (0.2, 0.3)})
+    changed = conduct(0.9, overwrite=True)
+    assert counts == [1] and changed["kept"][0] < 0.2 < first["kept"][0]
+    with pytest.raises(ValueError, match=r"forget_rate was 0\.1"):
+        conduct(0.9, **wider)
+
+
+def test_tuning_is_right_when_one_class_flips_often():
+    # Of the rows of class 1, under half keep their label, so raw accuracy favours "always 0".
+    rng = np.random.default_rng(0)
+    truth = np.arange(4000) % 2
+    data = Data(rng.normal(2.0 * truth)[:, None], truth)
+
+    def shifted(logits, labels, shift=0.0):
+        return pj.losses.logistic(logits - shift, labels)
+
+    config = dataclasses.replace(CONFIG, steps=300, check_collapse=False)
+    plan = {"tune": {"shift": [0.0, 1.0]}, "settings": {"learning_rate": 0.05}, "validation": 0.5}
+    found = pj.study.run(data, config, methods=[shifted], noise={"a": (0, 0.45)}, seeds=2, **plan)
+    by_accuracy = found.table.loc[found.table.groupby("seed")["validation_accuracy"].idxmax()]
+    assert found.chosen()["accuracy"].mean() > 0.82 > by_accuracy["accuracy"].mean()
+
+
+def test_history_is_kept_stored_and_saved(tmp_path):
+    config = dataclasses.replace(CONFIG, history={"b/c": pj.losses.logistic, "a": pj.losses.hinge})
+    first, again = (pj.study.run(DATA, config, seeds=2, out=tmp_path) for _ in range(2))
+    alone = pj.train.sweep(protocol.with_held_out_rows(DATA, [0, 1], 0.1), config, seeds=2).result
+    for name in config.history:
+        np.testing.assert_allclose(first.history[name], alone.history[name], atol=1e-5)
+        np.testing.assert_array_equal(again.history[name], first.history[name])
+    again.save(tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "history.npz")["a.1"], first.history["a"][1])
+
+
+def test_names_stay_text(study, tmp_path):
+    names = {"gce": "=1+1", "forward_true": "[b]", "none": "<script>", "real": "**x**"}
+    table, curves = (one.replace(names) for one in (study.table, study.curves))
+    compared = {names[method]: columns for method, columns in study.compared.items()}
+    pj.study.Study(table, curves, compared).save(tmp_path)
+    for name in ("table.csv", "curves.csv"):
+        assert pd.read_csv(tmp_path / name)["method"][0] == "'=1+1"
+    markdown, latex = ((tmp_path / f"summary.{kind}").read_text("utf-8") for kind in ("md", "tex"))
+    assert r"| &lt;script&gt; | a\|b | \*\*x\*\* |" in markdown and r"| \[b\] † |" in markdown
+    assert "\n{[}b{]} " in latex and r"\textless{}script\textgreater{}" in latex
+    assert (
+        "\n" + r"\multicolumn{4}{l}{\footnotesize $^\dagger$ Given the true flip rates.}" in latex
+    )
+
+
+def test_references_and_placeholders_follow_overrides_and_are_recorded(tmp_path):
+    path = tmp_path / "config.py"
+    path.write_text(
+        """
+from ml_collections import ConfigDict, config_dict
+from tests.train.common import DATA, MLP
+
+def get_config():
+    config = ConfigDict({"data": DATA, "model": MLP(()), "seeds": 1, "records": 2})
+    config.methods = ["gce"]
+    config.steps = config.get_ref("records") * 10
+    config.learning_rate = config_dict.placeholder(float)
+    config.batch_size = config_dict.placeholder(int)
+    config.settings = {"gce": {"l2": [0.0, config.get_ref("learning_rate") / 10]}}
+    return config
+"""
+    )
+    overrides = ["--config.records=3", "--config.learning_rate=0.5"]
+    found = pj.study.run_config(path, overrides, out=tmp_path / "out")
+    assert found.curves["step"].max() == 30 and found.table["l2"].tolist() == [0, 0.05]
+    recorded = json.loads((tmp_path / "out/run.json").read_text())["config"]
+    assert recorded["overrides"] == overrides and recorded["entries"]["steps"] == 30
+    assert recorded["entries"]["model"] == {"class": "MLP", "hidden": [], "classes": 2, "name": None}
 
 
 def test_fractions_share_a_job_and_shapes_do_not():
@@ -142,7 +232,9 @@ def test_the_documented_config_runs_with_flags(tmp_path, capsys):
     assert "| capped_loss, cap=9 |" in printed and "\n\nWrote table.csv" in printed
     table = pd.read_csv(tmp_path / "table.csv")
     assert len(table) == (3 + 2) * 2 and table["accuracy"].min() > 0.5
-    assert main([*command, "--config.seeds=2"]) == 1 and "seeds was" in capsys.readouterr().err
+    assert (
+        main([*command[:-1], "--config.epochs=6"]) == 1 and "steps was" in capsys.readouterr().err
+    )
     assert main([*command, "--config.sedes=2"]) == 1 and "'sedes'" in capsys.readouterr().err
     assert main([*command, "--config.seeds=many"]) == 2
 

@@ -5,11 +5,11 @@ import jax
 import numpy as np
 import pytest
 
-from peerjax.train import MLP, Config, Data, Settings
+from peerjax.train import MLP, Config, Data, Settings, rounds
 
 FEATURES = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
 DATA = Data(FEATURES, (FEATURES[:, 0] > 0).astype(int), test_rows=np.arange(100))
-CONFIG = Config(model=MLP([8]), steps=62, batch_size=32, records=4)
+CONFIG = Config(model=MLP([8]), method="peer_loss", steps=62, batch_size=32, records=4)
 GRID = {"seeds": 3, "noise": [(0.1, 0.3)], "alpha": [-0.5, 0.0, 1.0], "learning_rate": 0.02}
 SETTINGS = Settings(alpha=1.0, learning_rate=0.02, noise=np.array([[0.9, 0.1], [0.3, 0.7]]))
 
@@ -38,3 +38,15 @@ def assert_same(left, right):
 
 def pick(tree, index):
     return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def trained_runs(monkeypatch):
+    """A list that gains the number of runs of each job that is trained from now on."""
+    counts, train = [], rounds.train
+
+    def counted(job, *options):
+        counts.append(len(job.keys))
+        return train(job, *options)
+
+    monkeypatch.setattr(rounds, "train", counted)
+    return counts

@@ -92,7 +92,7 @@ def test_another_job_is_refused_and_nothing_changes(finished):
         ("steps", {"config": dataclasses.replace(CONFIG, steps=63)}),
         ("model", {"config": dataclasses.replace(CONFIG, model=MLP([9]))}),
         ("loss", {"config": dataclasses.replace(CONFIG, alpha_schedule=warm_up)}),
-        ("loss", {"config": dataclasses.replace(CONFIG, loss=expected_peer_loss)}),
+        ("loss", {"config": dataclasses.replace(CONFIG, method=expected_peer_loss)}),
         ("optimizer", {"config": dataclasses.replace(CONFIG, optimizer=optax.adamw)}),
     ]:
         with pytest.raises(ValueError, match=f"differs in {name}"):
@@ -107,21 +107,38 @@ def test_another_platform_precision_or_release_resumes(finished):
         config = dataclasses.replace(CONFIG, optimizer=lambda rate: optax.adam(rate, b1=0.9))
         return run_parallel(KEY, DATA, SETTINGS, config, checkpoint=finished)
 
+    first = resume()
     manifest = finished / "job.json"
     saved = json.loads(manifest.read_text())
     saved["job"]["environment"] |= {"jax": "0.1", "platform": "gpu"}
     saved["job"]["a later addition"] = 1
-    for probe in saved["job"]["behaviour"].values():
-        probe["values"] = [1.004 * value for value in probe["values"]]
+    for name in ("model", "loss"):
+        saved["job"]["programs"][name]["traced"] = "as that release traced it"
     manifest.write_text(json.dumps(saved))
+    assert_same(resume(), first)
     with jax.default_matmul_precision("bfloat16"):
-        assert resume().curves.accuracy[-1] > 0.8
+        assert_same(run_parallel(KEY, DATA, SETTINGS, CONFIG, checkpoint=finished), first)
+    with pytest.raises(ValueError, match="differs in model"):
+        other = dataclasses.replace(CONFIG, model=MLP([8, 8]))
+        run_parallel(KEY, DATA, SETTINGS, other, checkpoint=finished)
 
-    saved["job"]["random"][0] += 1
-    saved["job"]["behaviour"]["model"]["values"][0] += 1
+    saved["job"]["environment"]["python"] = "cpython-299"
     manifest.write_text(json.dumps(saved))
-    with pytest.warns(UserWarning, match="its model cannot be verified"):
+    with pytest.warns(UserWarning, match="its model, loss cannot be verified"):
         resume()
+
+
+def test_only_its_own_leftovers_are_deleted(tmp_path, monkeypatch):
+    def train(**options):
+        return run_parallel(KEY, DATA, SETTINGS, CONFIG, **options)
+
+    (tmp_path / ".my-tmp").mkdir()
+    interrupted(train, tmp_path, monkeypatch, 1)
+    for name in ("state-notes", "plots-tmp", "state-31.orbax-checkpoint-tmp"):
+        (tmp_path / name).mkdir()
+    train(checkpoint=tmp_path)
+    left = sorted(path.name for path in tmp_path.iterdir())
+    assert left == [".my-tmp", "job.json", "plots-tmp", "state-62", "state-notes"]
 
 
 def test_a_damaged_newer_or_foreign_folder_is_named(finished):
@@ -132,7 +149,7 @@ def test_a_damaged_newer_or_foreign_folder_is_named(finished):
     for path in (finished / "state-62").rglob("d/*"):
         path.write_bytes(path.read_bytes()[:20])
     refused("state-62 is damaged")
-    (finished / "job.json").write_text(json.dumps({"version": 3}))
-    refused("format 3")
+    (finished / "job.json").write_text(json.dumps({"version": 4}))
+    refused("format 4")
     (finished / "job.json").unlink()
     refused("not a checkpoint folder")

@@ -35,7 +35,9 @@ def test_pytorch_follows_the_gradient_of_the_same_loss():
     scores, labels = np.linspace(-2, 3, 7, dtype=np.float32), np.array([0, 1, 1, 0, 1, 1, 1])
     theirs = torch.tensor(scores, requires_grad=True)
     theirs.sigmoid().backward(peer_coefficients(torch.tensor(labels).float()))
-    ours = jax.jit(jax.grad(lambda scores: pj.train.Config().loss(scores, labels).mean()))(scores)
+    ours = jax.jit(jax.grad(lambda scores: pj.methods.get("peer_loss")(scores, labels).mean()))(
+        scores
+    )
     np.testing.assert_allclose(theirs.grad, ours, atol=1e-6)
 
 

@@ -83,8 +83,10 @@ def test_validation_metrics_and_history_score_the_right_rows_and_labels(runs):
     assert result.metrics["test/entropy"][-1] == pytest.approx(
         entropy[np.arange(100), THREE.labels[:100]].mean(), rel=1e-4
     )
-    curve = result.metrics["validation_accuracy"]
-    assert (best.argmax(1) == result.noisy_labels)[100:140].mean() == pytest.approx(curve.max())
+    curve = result.metrics["validation_peer_score"]
+    pairs = best.argmax(1)[100:140, None] == result.noisy_labels[100:140]
+    assert pairs.diagonal().mean() == pytest.approx(result.best.validation_accuracy)
+    assert pairs.diagonal().mean() - pairs.mean() == pytest.approx(curve.max(), abs=1e-6)
     assert (best.argmax(1) == THREE.labels)[:100].mean() == pytest.approx(result.best.accuracy)
     assert result.best.step == result.curves.step[np.flatnonzero(curve == curve.max())[-1]]
 
@@ -102,7 +104,7 @@ def test_all_of_that_gives_the_same_on_many_devices_and_from_a_checkpoint(runs, 
     assert_close(result, pick(runs.result, 2), 2e-3)
     assert_same(run_parallel(KEY, THREE, settings, EVERYTHING, checkpoint=tmp_path), result)
     other = dataclasses.replace(EVERYTHING, method=Counting(momentum=0.5))
-    with pytest.raises(ValueError, match="differs in method"):
+    with pytest.raises(ValueError, match=r"differs in method \(momentum was 0.7, now 0.5"):
         run_parallel(KEY, THREE, settings, other, checkpoint=tmp_path)
 
 
@@ -129,9 +131,9 @@ def test_a_warm_start_begins_at_the_given_weights():
 def test_a_loss_s_own_defaults_hold_unless_they_are_set():
     def given(settings, loss, **options):
         batch = methods.Batch(jnp.zeros(3, int), None, 0, 1)
-        return _objective.evaluate(
-            Config(loss=loss, **options), settings, None, [jnp.zeros(3)], batch
-        )[0]
+        return _objective.update(Config(loss=loss, **options), settings, (), [jnp.zeros(3)], batch)[
+            0
+        ]
 
     def own_alpha(logits, labels, alpha=0.1):
         return logits + alpha
@@ -186,7 +188,7 @@ def test_a_collapse_and_a_loss_that_never_moves_are_reported(ten_classes):
     def only_two(logits, labels):
         return pj.losses.logistic(logits, labels % 2)
 
-    with pytest.warns(UserWarning, match="are never predicted"):
+    with pytest.warns(UserWarning, match="of the labels never are"):
         assert sweep(data, dataclasses.replace(config, loss=only_two), seeds=1).result.collapsed[0]
 
 
@@ -224,6 +226,6 @@ def test_bad_input_is_named(changes, config, options, message):
     with pytest.raises(ValueError, match=message):
         sweep(
             DATA._replace(**changes),
-            dataclasses.replace(CONFIG, **config),
+            dataclasses.replace(CONFIG, **{"method": None} | config),
             **GRID | {"alpha": None, "noise": None} | options,
         )

@@ -55,3 +55,14 @@ def test_an_nnx_module_with_dropout_learns():
     config = Config(model=nnx.bridge.to_linen(Model), steps=100)
     result = run_parallel(jax.random.key(0), DATA, Settings(learning_rate=0.05), config)
     assert result.curves.accuracy[-1] > 0.85
+
+
+def test_frozen_batch_norm_keeps_its_statistics():
+    def frozen(rngs):
+        model = Network(rngs)
+        model.norm = nnx.BatchNorm(8, use_running_average=True, rngs=rngs)
+        return model
+
+    result = sweep(DATA, Config(model=frozen, steps=20, check_collapse=False), seeds=1).result
+    norm = train.to_nnx(frozen, pick(result.variables, 0)).norm
+    assert (norm.mean[...] == 0).all() and (norm.var[...] == 1).all()

@@ -82,7 +82,7 @@ def test_devices_draw_different_dropout_masks():
         return logits.sum(axis=1) * 0 + jax.lax.all_gather(logits, axis_name).std(axis=0).mean()
 
     config = Config(model=Regularised(0.5), loss=loss, steps=1, batch_size=8)
-    same_on_each = (np.tile(FEATURES[:2], (4, 1)), np.zeros(8, int))
+    same_on_each = (np.tile(FEATURES[:2], (4, 1)), np.arange(8) % 2)
     assert run_parallel(KEY, Stream([same_on_each]), RATE, config).curves.loss[0] > 0.05
 
 

@@ -57,7 +57,7 @@ def test_test_labels_do_not_reach_training(grid):
 
 
 def test_a_diverged_run_is_marked_and_spoils_no_other():
-    config = dataclasses.replace(CONFIG, loss=pj.losses.squared, optimizer=optax.sgd)
+    config = dataclasses.replace(CONFIG, method=pj.losses.squared, optimizer=optax.sgd)
     mixed = sweep(DATA, config, seeds=4, learning_rate=[0.05, 1e4]).result
     calm = sweep(DATA, config, seeds=4, learning_rate=[0.05, 0.05]).result
     assert mixed.diverged.tolist() == [False] * 4 + [True] * 4
@@ -69,11 +69,13 @@ def test_a_diverged_run_is_marked_and_spoils_no_other():
 def test_weights_and_splits_choose_the_rows(loss):
     # With no features to go on, the intercept learns the weighted share of label 1.
     labels = np.arange(300) % 2
-    data = Data(np.zeros((300, 1)), labels, weights=np.stack([1.0 + 3 * labels, 1.0 - labels]))
+    data = Data(
+        np.zeros((300, 1)), labels, weights=np.stack([1.0 + 3 * labels, 1.0 - 0.75 * labels])
+    )
     config = Config(model=MLP(()), loss=loss, steps=400, records=1)
     result = sweep(data, config, seeds=2, learning_rate=0.03).result
     shares = jax.nn.sigmoid(predict(config.model, result, data.features)[:, 0])
-    np.testing.assert_allclose(shares, [0.8, 0.0], atol=0.04)
+    np.testing.assert_allclose(shares, [0.8, 0.2], atol=0.04)
 
 
 def test_l2_shrinks_and_a_zero_schedule_turns_the_peer_term_off():
@@ -104,6 +106,15 @@ def test_progress_is_shown_on_request(grid, capsys):
     assert "Training 9 runs" in capsys.readouterr().err
 
 
+def test_a_pipe_gets_a_line_now_and_then(grid, capsys, monkeypatch):
+    sweep(DATA, CONFIG, **GRID)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr("peerjax.train.runtime.progress._LINE_SECONDS", 1e-9)
+    sweep(DATA, CONFIG, **GRID)
+    printed = capsys.readouterr().err
+    assert "Training 9 runs: 50% after 00:00\n" in printed and "\r" not in printed
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
@@ -112,13 +123,16 @@ def test_progress_is_shown_on_request(grid, capsys):
         ({"labels": DATA.labels - 1}, {}, "found -1"),
         ({"labels": DATA.labels * 1.0}, {}, "labels must be integers"),
         ({"labels": DATA.labels[1:]}, {}, "labels must have shape"),
+        ({"labels": DATA.labels | 1}, {}, "all have the label 1.*swap the sides"),
+        ({"noisy_labels": np.roll(DATA.labels, 7)}, {}, "another row order"),
+        ({}, {"noise": pj.noise.fixed(np.roll(DATA.labels, 7))}, "another row order"),
         ({"weights": -np.ones(300)}, {}, "weights must be finite and non-negative"),
         ({"weights": np.arange(300) < 102}, {}, "at least 3 rows"),
         ({"weights": np.ones((3, 300))}, {}, "3 splits for 8 seeds"),
         ({"test_rows": np.array([300])}, {}, "test_rows must lie"),
-        ({}, {"noise": (0.5, 0.5)}, r"e0 \+ e1 < 1"),
-        ({}, {"noise": [(0.1, 0.1), (0.7, 0.4)]}, r"e0 \+ e1 < 1"),
-        ({}, {"noise": (-0.1, 0.2)}, "between 0 and 1"),
+        ({}, {"noise": (0.5, 0.5)}, "sum to less than 1"),
+        ({}, {"noise": [(0.1, 0.1), (0.7, 0.4)]}, "sum to less than 1"),
+        ({}, {"noise": (-0.1, 0.2)}, "from 0 to 1"),
         ({}, {"noise": np.eye(3)}, r"\[2, 2\] transition"),
         ({}, {"learning_rate": -1.0}, "learning_rate must be"),
         ({}, {"alpha": []}, "alpha is empty"),

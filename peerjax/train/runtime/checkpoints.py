@@ -5,7 +5,7 @@ state-N-N-N/      training in progress; each replaces the one before
 runs-FIRST-END/   finished runs of a sweep
 
 An entry holds each array under its name, such as `state.variables.params.Dense_0.kernel`. In
-format 1 the arrays were numbered, and job.json held a hash of the compiled step.
+format 1 the arrays were numbered. Formats 1 and 2 described no programs.
 """
 
 import json
@@ -20,15 +20,52 @@ import jax
 import numpy as np
 
 from peerjax.files import write_json
+from peerjax.identity import Description, Verdict, compare, digest
 from peerjax.train.runtime import hosts
-from peerjax.train.runtime.identity import Description, check, digest
 
 Folder = str | os.PathLike[str]
 
-_VERSION = 2
+_VERSION = 3
 _ENTRY = re.compile(r"(state|runs)((?:-\d+)+)")
+_OBSOLETE = re.compile(r"state(-\d+)+|(state|runs)(-\d+)+\.orbax-checkpoint-tmp.*")
 # What format 1 recorded, apart from the job's fields.
 _NO_LONGER_COMPARED = ("model, loss or optimizer", "JAX version", "use of a checkpoint")
+_OLD_DEFAULT = 'If an earlier peerjax trained it by its default, pass method="peer_loss". '
+
+
+def open_store(folder: Folder | None, job: Description | None, seconds: float) -> "Store | None":
+    """Checks that all processes and the folder, if any, have the same job."""
+    if job is None:
+        return None
+    shared = {**job, "fields": job["fields"] | {"use of a checkpoint": folder is not None}}
+    hosts.check_same(compare(hosts.on_first(lambda: shared), shared).differs)
+    return None if folder is None else Store(folder, job, seconds)
+
+
+def as_of_format(version: int, job: Description) -> Description:
+    return {**job, "fields": job["fields"] | job["earlier"].get(version, {})}
+
+
+def verdict(folder: Path, job: Description) -> tuple[int, Verdict]:
+    """The format of the folder's checkpoint, and how its job compares with this one."""
+    try:
+        content = json.loads((folder / "job.json").read_text(encoding="utf-8"))
+        if (version := content["version"]) <= _VERSION:
+            saved = content["job"]
+            if version == 1:
+                unused = [name for name, value in saved.items() if value == digest(None)]
+                kept = saved.keys() - {*unused, *_NO_LONGER_COMPARED}
+                saved = {"fields": {name: saved[name] for name in kept}}
+            return version, compare(saved, as_of_format(version, job))
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f"{folder} is not empty and has no readable job.json, so it is not a checkpoint "
+            f"folder; choose a new or empty one."
+        ) from error
+    raise ValueError(
+        f"{folder} has checkpoint format {version}, and this peerjax reads up to {_VERSION}; "
+        f"upgrade peerjax."
+    )
 
 
 class Store:
@@ -72,36 +109,15 @@ class Store:
         if not names:
             self._describe()
             return []
-        version, saved = self._read_description()
+        version, found = verdict(self._folder, self._job)
         self._outdated = version < _VERSION
-        job = {**self._job, "fields": self._job["fields"] | self._job["format 1"]}
-        check(saved, job if version == 1 else self._job, str(self._folder))
+        advice = _OLD_DEFAULT * (self._outdated and "method" in found.differs)
+        found.enforce(str(self._folder), f"{advice}Repeat that job, or choose another folder.")
         return names
 
     def _describe(self) -> None:
-        job = {name: part for name, part in self._job.items() if name != "format 1"}
+        job = {name: part for name, part in self._job.items() if name != "earlier"}
         write_json(self._folder / "job.json", {"version": _VERSION, "job": job})
-
-    def _read_description(self) -> tuple[int, Description]:
-        try:
-            content = json.loads((self._folder / "job.json").read_text(encoding="utf-8"))
-            version = content["version"]
-            if version == 1:
-                absent, job = digest(None), dict(content["job"])
-                kept = [n for n in job if n not in _NO_LONGER_COMPARED and job[n] != absent]
-                return version, {"fields": {name: job[name] for name in kept}}
-            if version == _VERSION:
-                parts = ("fields", "behaviour", "environment", "random")
-                return version, {name: content["job"][name] for name in parts}
-        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"{self._folder} is not empty and has no readable job.json, so it is not a "
-                f"checkpoint folder; choose a new or empty one."
-            ) from error
-        raise ValueError(
-            f"{self._folder} has checkpoint format {version}, and this peerjax reads up to "
-            f"{_VERSION}; upgrade peerjax."
-        )
 
     def _write(self, path: Path, leaves: dict[str, np.ndarray]) -> None:
         if self._outdated:
@@ -113,7 +129,7 @@ class Store:
             checkpointer.save(path, arrays, force=True)
         # orbax's own rotation knows one series of steps, and a finished round outdates a state.
         for other in self._folder.iterdir():
-            if other != path and (other.name.startswith("state-") or "-tmp" in other.name):
+            if other != path and _OBSOLETE.fullmatch(other.name):
                 shutil.rmtree(other, ignore_errors=True)
 
 
@@ -140,6 +156,11 @@ def _read_into(path: Path, leaves: dict[str, np.ndarray]) -> None:
     elif digest(arrays) != expected:
         raise ValueError(damaged)
     for name, leaf in leaves.items():
+        # Format 2 kept no running mean and no peer scores.
+        if name.endswith("_peer_score"):
+            arrays.setdefault(name, np.full_like(leaf, np.nan))
+        elif (latest := name.replace("state.average.", "state.variables.")) in arrays:
+            arrays.setdefault(name, arrays[latest])
         if leaf.size and (name not in arrays or np.shape(arrays[name]) != leaf.shape):
             raise ValueError(
                 f"{path.parent} belongs to a job that differs in model or optimizer: it has no "

@@ -5,7 +5,7 @@ import ipaddress
 import json
 import socket
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -93,7 +93,7 @@ def on_first(action: Callable[[], Any]) -> Any:
             outcome = {"result": action()}
         except (OSError, ValueError) as error:
             outcome = {"error": str(error), "system": isinstance(error, OSError)}
-    text = json.dumps(outcome).encode()
+    text = json.dumps(outcome, default=np.ndarray.tolist).encode()
     # Each size compiles anew, so use few.
     size = int(from_first(np.int32(max(1024, 2 ** len(text).bit_length()))))
     outcome = json.loads(from_first(np.frombuffer(text.ljust(size), np.uint8)).tobytes())
@@ -102,7 +102,7 @@ def on_first(action: Callable[[], Any]) -> Any:
     return outcome["result"]
 
 
-def check_same(differences: list[str]) -> None:
+def check_same(differences: Sequence[str]) -> None:
     """Raises in every process if any has found `differences` between its job and process 0's."""
     text = ", ".join(differences).encode()[:_MESSAGE_BYTES].ljust(_MESSAGE_BYTES)
     for row in gather(np.frombuffer(text, np.uint8)[None]):

@@ -125,19 +125,6 @@ def compiler_options(devices: int) -> dict[str, Any] | None:
     return _known_cpu_options() if on_cpu() and devices >= core_count() else None
 
 
-def over_runs(
-    function: Callable[..., Any],
-    in_axes: tuple[int | None, ...],
-    devices: int,
-    donate: tuple[int, ...] = (),
-) -> Callable[..., Any]:
-    """Maps a function of one run over arguments shaped `[devices, runs, ...]`, in this process."""
-    mapped = jax.pmap(
-        jax.vmap(function, in_axes), AXIS, in_axes=in_axes, devices=jax.local_devices()[:devices]
-    )
-    return jax.jit(mapped, donate_argnums=donate, compiler_options=compiler_options(devices))
-
-
 def over_batch(
     function: Callable[..., Any],
     in_axes: tuple[int | None, ...],
