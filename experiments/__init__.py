@@ -24,6 +24,7 @@ EXPERIMENTS = [
     "parallel",
     "study",
     "noisy_labels",
+    "run_length",
 ]
 # These leave all writing to process 0, so they can run on several hosts.
 MULTI_HOST = ["demo", "sweep", "parallel", "study"]

@@ -28,6 +28,12 @@ def load_table(name: str, data_dir: Path | None) -> pd.DataFrame:
         raise ValueError(f"{found[0]} could not be read as CSV: {error}") from error
 
 
+def standardised(features: pd.DataFrame | np.ndarray) -> np.ndarray:
+    """Numbers with mean 0 and variance 1. Categories become indicators, and gaps the mean."""
+    numbers = pd.get_dummies(pd.DataFrame(features)).astype(float)
+    return ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy(np.float32)
+
+
 def synthetic_table(
     rows: int = 300, *, columns: int = 4, classes: int = 2, noise: float = 0.2, seed: int = 0
 ) -> pd.DataFrame:

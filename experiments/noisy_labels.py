@@ -1,5 +1,7 @@
-"""Every training method on digits with 10 and 100 classes, real mistakes, and a small CNN."""
+"""Every training method in short and long runs: on digits, real mistakes and a small CNN."""
 
+import dataclasses
+import functools
 import gzip
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from experiments import Options, _real
-from experiments._data import chosen_datasets, load_table, synthetic_table
+from experiments._data import chosen_datasets, load_table, standardised, synthetic_table
 from experiments._results import entries, markdown, write_csv
 from peerjax import methods, noise, study
 from peerjax.datasets import uci
@@ -31,6 +33,9 @@ _TUNED: dict[str, Any] = {
     "co_teaching.forget_rate": [0.2, 0.3, 0.4],
     "cores.strength": [0.7, 2.0, 6.0],
 }
+# Multiples of each set's number of epochs.
+_LENGTHS = {"short": 1, "long": 10}
+_REAL = ("cifar10n", "ag_news_crowd", "weather_sentiment", "music_genre_crowd", "nhanes_diabetes")
 # DMI needs batches that hold every class, and one method given the true rates is reference enough.
 _METHODS = [name for name in methods.NAMES if name not in ("dmi", "backward_true")]
 _RATES_TRIED = [0.001, _LEARNING_RATE, 0.01]
@@ -42,15 +47,17 @@ Problem = tuple[Data, Config, dict[str, Any]]
 
 
 class SmallCNN(nn.Module):
-    """Two convolutions and a hidden layer, for images of 14×14 pixels.
+    """Two convolutions with batch norm and a hidden layer, for images of 14×14 pixels.
 
     Each convolution is a product with the image's patches: on CPU, `nn.Conv` is slow in a sweep.
     """
 
     @nn.compact
-    def __call__(self, images: jax.Array) -> jax.Array:
-        maps = nn.relu(nn.Dense(16)(_patches(images, 4, stride=2)))
-        maps = nn.relu(nn.Dense(16)(_patches(maps, 3, stride=1)))
+    def __call__(self, images: jax.Array, train: bool) -> jax.Array:
+        maps = images
+        for size, stride in ((4, 2), (3, 1)):
+            maps = nn.Dense(16, use_bias=False)(_patches(maps, size, stride))
+            maps = nn.relu(nn.BatchNorm(use_running_average=not train, momentum=0.9)(maps))
         return nn.Dense(10)(nn.relu(nn.Dense(64)(maps.reshape(len(maps), -1))))
 
 
@@ -87,24 +94,29 @@ def main(options: Options) -> None:
     tune = {key: values for key, values in _TUNED.items() if key.split(".")[0] in chosen}
     untuned = {*chosen} - {key.split(".")[0] for key in tune} - {"peer"}
     tune |= {f"{method}.learning_rate": _RATES_TRIED for method in untuned}
-    studies = {}
+    studies: dict[str, dict[str, study.Study]] = {length: {} for length in _LENGTHS}
     for name, (data, config, noises) in problems.items():
-        studies[name] = study.run(
-            data,
-            config,
-            methods=chosen,
-            noise=noises,
-            seeds=options.seeds or _SEEDS,
-            settings={"learning_rate": _LEARNING_RATE},
-            tune=tune,
-            out=options.out / name,
-        )
-        studies[name].save(options.out / name)
-    runs = pd.concat({name: one.table for name, one in studies.items()}, names=["dataset", "run"])
+        for length, times in _LENGTHS.items():
+            studies[length][name] = study.run(
+                data,
+                dataclasses.replace(config, epochs=times * (config.epochs or 1)),
+                methods=chosen,
+                noise=noises,
+                seeds=options.seeds or _SEEDS,
+                settings={"learning_rate": _LEARNING_RATE},
+                tune=tune,
+                out=options.out / name / length,
+            )
+            studies[length][name].save(options.out / name / length)
+    tables = {
+        (length, name): one.table for length in studies for name, one in studies[length].items()
+    }
+    runs = pd.concat(tables, names=["length", "dataset", "run"])
     write_csv(options.out / "results.csv", runs.reset_index())
     page = "\n".join(
-        f"{title}\n\n{_overview(studies, step)}"
-        for step, title in (("last", "Last step"), ("best", "Step chosen on noisy validation rows"))
+        f"{length.capitalize()} runs, {title}\n\n{_overview(studies[length], step)}"
+        for step, title in (("last", "last step"), ("best", "step chosen on noisy validation rows"))
+        for length in _LENGTHS
     )
     write_text(options.out / "summary.md", page)
     print(f"{page}\nWrote summary.md, results.csv and a folder for each set in {options.out}")
@@ -155,12 +167,12 @@ def _optdigits100(options: Options) -> Problem:
     return data, Config(model=MLP((96,), 100), epochs=8, records=10), _flips(100)
 
 
-def _cifar10n(options: Options) -> Problem:
-    table, features = _real.load("cifar10n", options), _real.features("cifar10n", options)
-    codes = np.unique(table[["label", "noisy_label"]].to_numpy(), return_inverse=True)[1]
+def _real_mistakes(name: str, options: Options) -> Problem:
+    table, features = _real.load(name, options), _real.features(name, options)
+    classes, codes = np.unique(table[["label", "noisy_label"]].to_numpy(), return_inverse=True)
     truth, answers = codes.reshape(-1, 2).T
-    standard = ((features - features.mean()) / features.std()).to_numpy(np.float32)
-    return Data(standard, truth), Config(model=MLP((64,), 10), epochs=10), {"real": answers}
+    config = Config(model=MLP((64,), len(classes)), epochs=10, records=10)
+    return Data(standardised(features), truth), config, {"real": answers}
 
 
 def _fashion_mnist(options: Options) -> Problem:
@@ -196,6 +208,6 @@ def _stand_in() -> Problem:
 _PROBLEMS: dict[str, Callable[[Options], Problem]] = {
     "optdigits": _optdigits,
     "optdigits100": _optdigits100,
-    "cifar10n": _cifar10n,
     "fashion_mnist": _fashion_mnist,
+    **{name: functools.partial(_real_mistakes, name) for name in _REAL},
 }

@@ -47,6 +47,9 @@ def describe(job: Job, data: Any = None) -> Description:
     if drawn:
         models = list({id(one): one for one in job.noise_models}.values())
         whole["programs"]["noise"] = _noise_program(models, job.data.noisy_labels)
+    if isinstance(method := job.config.objective, methods.Peer) and method.trust == 1:
+        # That default was 0.9.
+        drawn["method"] = {name: one for name, one in fields["method"].items() if name != "trust"}
     return whole | {"fields": fields, "earlier": {1: first, 2: drawn}}
 
 

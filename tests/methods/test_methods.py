@@ -74,23 +74,33 @@ def test_corrections_are_cross_entropy_until_they_have_rates():
         assert later == pytest.approx(corrected.mean(), rel=1e-4)
 
 
-def test_peer_for_two_classes():
+@pytest.mark.parametrize(
+    ("step", "epoch", "score", "rise"),
+    [(0, 0, -1, 0), (0, 6.5, -1, 0.5), (325, 0, -1, 0.5), (0, 0, 1, 1), (1000, None, -1, 1)],
+)
+def test_peer_for_two_classes(step, epoch, score, rise):
     scores, labels = LOGITS[:, 0], LABELS % 2
     before = np.array([[30.0, 10], [20, 40]], np.float32)
-    batch = methods.Batch(labels, None, 90, 100)
+    batch = methods.Batch(labels, None, step, 1000 if epoch is not None else 10**6, epoch=epoch)
     start = methods.Peer().init(methods.Task(0, 2))._replace(counts=before, sure_counts=before / 2)
+    start = start._replace(confidence=10.0, agreement=15.0, peer_score=1.0 * score)
     loss, after, _ = jax.jit(methods.Peer().update)(start, scores, batch)
+
     p, hot = np.stack([expit(-scores), expit(scores)], 1), np.eye(2)[labels]
-    sharp = p**4 / (p**4).sum(1, keepdims=True)
+    sharp, top = p**4 / (p**4).sum(1, keepdims=True), p.max(1, keepdims=True)
     counts = (1 - N / 200) * before + sharp.T @ hot
-    sure = (1 - N / 200) * before / 2 + (sharp * p.max(1, keepdims=True) ** 4).T @ hot + np.eye(2)
+    sure = (1 - N / 200) * before / 2 + (sharp * top**4).T @ hot + np.eye(2)
     rates = 0.98 * sure / sure.sum(1, keepdims=True) + 0.01
-    posterior = p**2 * rates.T[labels]
-    target = 0.1 * hot + 0.9 * posterior / posterior.sum(1, keepdims=True)
+    posterior = p**2 * rates.T[labels] / (p**2 * rates.T[labels]).sum(1, keepdims=True)
+    ramp = rise * ((9.5 + top.mean()) / (14.25 + np.mean(p.argmax(1) == labels))) ** 2
+    target = hot + ramp * top**0.75 * (posterior - hot)
     shares = (counts.sum(0) + 1) / (counts.sum() + 2)
-    expected = -(target * np.log(p)).sum(1) + methods.Peer.alpha * np.log(p + 0.1) @ shares
+    expected = -(target * np.log(p)).sum(1) + ramp * 0.3 * np.log(p + 0.2 * shares) @ shares
     np.testing.assert_allclose(after.counts, counts, rtol=1e-5)
     assert loss == pytest.approx(expected.mean(), abs=1e-5)
+    pairs = p[:, labels]
+    now = (pairs.diagonal().mean() - pairs.mean()) / (1 - shares @ shares)
+    assert after.peer_score == pytest.approx(0.8 * score + 0.2 * now, abs=1e-5)
 
 
 STATEFUL = [name for name in methods.NAMES if isinstance(methods.get(name), methods.Method)]

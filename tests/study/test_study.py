@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import peerjax as pj
-from experiments import Options, noisy_labels
+from experiments import Options, noisy_labels, run_length
 from peerjax.cli.main import main
 from peerjax.study import _plan, protocol
 from peerjax.train import MLP, Config, Data, rounds
@@ -184,7 +184,12 @@ def get_config():
     assert found.curves["step"].max() == 30 and found.table["l2"].tolist() == [0, 0.05]
     recorded = json.loads((tmp_path / "out/run.json").read_text())["config"]
     assert recorded["overrides"] == overrides and recorded["entries"]["steps"] == 30
-    assert recorded["entries"]["model"] == {"class": "MLP", "hidden": [], "classes": 2, "name": None}
+    assert recorded["entries"]["model"] == {
+        "class": "MLP",
+        "hidden": [],
+        "classes": 2,
+        "name": None,
+    }
 
 
 def test_fractions_share_a_job_and_shapes_do_not():
@@ -254,7 +259,16 @@ def test_a_config_can_take_a_table_and_an_nnx_model(tmp_path):
 @pytest.mark.slow
 def test_the_published_study_at_its_smallest(tmp_path):
     noisy_labels.main(Options(tmp_path, tiny=True, seeds=1))
-    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["cross_entropy"] * 3 + [
-        "peer"
-    ]
+    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == 2 * (
+        ["cross_entropy"] * 3 + ["peer"]
+    )
     assert "| Method | Mean | optdigits, pair |" in (tmp_path / "summary.md").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_run_length_experiment_at_its_smallest(tmp_path):
+    run_length.main(Options(tmp_path, tiny=True, seeds=1))
+    runs = pd.read_csv(tmp_path / "results.csv")
+    mean = runs.query("method == 'elr' and epochs == 1")["accuracy"].mean()
+    assert len(runs) == 3 * 4 * 2
+    assert f"| elr | {mean:.3f} |" in (tmp_path / "summary.md").read_text("utf-8")

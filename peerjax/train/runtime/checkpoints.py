@@ -157,8 +157,8 @@ def _read_into(path: Path, leaves: dict[str, np.ndarray]) -> None:
         raise ValueError(damaged)
     for name, leaf in leaves.items():
         # Format 2 kept no running mean and no peer scores.
-        if name.endswith("_peer_score"):
-            arrays.setdefault(name, np.full_like(leaf, np.nan))
+        if name.endswith("peer_score"):
+            arrays.setdefault(name, np.full_like(leaf, 0 if ".method." in name else np.nan))
         elif (latest := name.replace("state.average.", "state.variables.")) in arrays:
             arrays.setdefault(name, arrays[latest])
         if leaf.size and (name not in arrays or np.shape(arrays[name]) != leaf.shape):
