@@ -102,8 +102,14 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
     names = _names(function.__code__)
     used = cells + [function.__globals__[name] for name in names if name in function.__globals__]
     # Of a module or a set of flags, only what the function reads counts.
-    read = [getattr(one, name, None) for one in used if not callable(one) for name in names]
+    read = [getattr(one, name, None) for one in filter(_is_namespace, used) for name in names]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, used, read]
+
+
+def _is_namespace(thing: Any) -> bool:
+    if isinstance(thing, types.ModuleType):
+        return not _is_library(thing)
+    return hasattr(thing, "__dict__") and not (callable(thing) or hasattr(thing, "__array__"))
 
 
 def _object_parts(thing: Any) -> list[Any]:
@@ -115,7 +121,7 @@ def _object_parts(thing: Any) -> list[Any]:
     else:
         held = getattr(thing, "__dict__", {}) if callable(thing) or not _is_library(thing) else {}
         state = {name: value for name, value in held.items() if "__" not in name}
-    return [type(thing), thing.__name__ if inspect.isbuiltin(thing) else state]
+    return [type(thing), state, callable(thing) and getattr(thing, "__name__", None)]
 
 
 def _members(kind: type) -> list[Any]:
@@ -138,7 +144,7 @@ def _name(thing: Any) -> str:
 def _is_library(thing: Any) -> bool:
     if isinstance(thing, types.FunctionType):
         return thing.__code__.co_filename.startswith(_LIBRARIES)
-    module = inspect.getmodule(thing if isinstance(thing, type) else type(thing))
+    module = inspect.getmodule(thing if isinstance(thing, type | types.ModuleType) else type(thing))
     # A module without a file is built in, or is a notebook.
     file = getattr(module, "__file__", None)
     return file.startswith(_LIBRARIES) if file else getattr(module, "__spec__", None) is not None

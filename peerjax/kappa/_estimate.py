@@ -18,12 +18,14 @@ from peerjax.kappa._arrays import (
     namespace,
 )
 from peerjax.kappa._bounds import kappa_limit, rate_limits
-from peerjax.kappa._counts import Ranked, all_cuts
+from peerjax.kappa._counts import Bins, Ranked, all_cuts
 from peerjax.kappa._results import Curve, KappaEstimate, NoiseEstimate, NoiseIntervals
 from peerjax.noise import rates_to_kappa
 
 Method = Literal["fit", "dkw", "bbe"]
 _LEVEL_CHANCE = 0.7  # The posterior probability at which a tail counts as level.
+# A sample in which no row is wrong still allows this many, at 95%: the rule of three.
+_UNSEEN_ROWS = 3
 
 
 def estimate_kappa(
@@ -78,6 +80,8 @@ def estimate_kappa(
     if resampled is not None:
         # Resampling invents differences between samples that have none.
         interval = _interval(resampled, kappa, delta).at[1].max(jnp.where(signal, 0, upper))
+        excess = _excess(bins, fit)[1] * len(component) / len(mixture)
+        interval = interval.at[0].set(jnp.maximum(interval[0] - excess, 0))
     curve = Curve(*bins, fit.posterior)
     return KappaEstimate(kappa, upper, signal, _levels_off(fit)[1], curve, interval)
 
@@ -139,7 +143,10 @@ def estimate_noise(
     unknown = np.array([trusted_label != 1, trusted_label != 0])
     summary, interval = _summary(rates, upper, share, unknown, valid, fit), None
     if resampled is not None:
-        samples = jax.vmap(_proportions)(resampled[0] * unknown, resampled[1])
+        drawn, shares = resampled
+        lowered = jnp.maximum(drawn - _excess(bins, fit), 0)
+        both = (jax.vmap(_proportions)(one * unknown, shares) for one in (drawn, lowered))
+        samples = (jnp.stack(pair, axis=1) for pair in zip(*both, strict=True))
         interval = NoiseIntervals(*map(functools.partial(_interval, delta=delta), samples, summary))
     return NoiseEstimate._make([*summary, Curve(*bins, fit.posterior), interval])
 
@@ -187,7 +194,25 @@ def _levels_off(fit: _fit.Fit) -> jax.Array:
 
 
 @jax.jit
+def _excess(bins: Bins, fit: _fit.Fit) -> jax.Array:
+    """By how much each rate may be too high in every resample alike, `[2]`.
+
+    No resample gives a rate of 0, and all read some overlap as flips. That is put at the other
+    class's share of the purer half of each class, by the fit.
+    """
+    rows = bins.zeros + bins.ones
+
+    def at_end(rows: jax.Array, own_class: jax.Array) -> jax.Array:
+        half = rows @ own_class / 2
+        taken = jnp.clip(half - (jnp.cumsum(rows) - rows), 0, rows)
+        return (taken @ (1 - own_class) + _UNSEEN_ROWS / 2) / jnp.maximum(half, 1)
+
+    ends = at_end(rows, 1 - fit.posterior), at_end(rows[::-1], fit.posterior[::-1])
+    return jnp.stack(ends) * (1 - fit.rates.sum())
+
+
+@jax.jit
 def _interval(samples: jax.Array, point: jax.Array, delta: Array) -> jax.Array:
-    """The percentile interval, stretched if need be to hold the point estimate."""
-    low, high = jnp.quantile(samples, jnp.array([delta / 2, 1 - delta / 2]))
-    return jnp.stack([jnp.minimum(low, point), jnp.maximum(high, point)])
+    """The percentile interval, stretched to hold the point estimate and each column's interval."""
+    low, high = jnp.quantile(samples, jnp.array([delta / 2, 1 - delta / 2]), axis=0)
+    return jnp.stack([jnp.minimum(low.min(), point), jnp.maximum(high.max(), point)])

@@ -67,7 +67,7 @@ def check_order(labels: np.ndarray, noisy_labels: np.ndarray) -> None:
     agreed, chance = np.mean(labels == noisy_labels), true @ noisy
     # The variance of the agreement over all orders of the rows.
     variance = (chance + chance**2 - (true * noisy) @ (true + noisy)) / rows
-    slack = min(_ORDER_DEVIATIONS * np.sqrt(max(variance, 0)), _LEAST_AGREEMENT * (1 - chance))
+    slack = min(_ORDER_DEVIATIONS * np.sqrt(abs(variance)), _LEAST_AGREEMENT * (1 - chance))
     if rows >= _FEWEST_ORDERED and abs(agreed - chance) < slack and max(*true, *noisy) < 1:
         raise ValueError(
             f"The noisy labels agree with the true ones on {agreed:.1%} of the rows, and shuffled "

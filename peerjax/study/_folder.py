@@ -112,6 +112,8 @@ class Folder:
         if not (design := self._design.narrowed(flags["seeds"], flags["noise"])):
             return {}, Verdict(["noise or splits"])
         (saved, *rows), runs = read_record(path, ("rows",))["rows"], design.runs(unit)
+        if wanted.isdisjoint(runs.names):
+            return {}, Verdict()
         verdict = compare(saved, checkpoints.as_of_format(2, description.describe(runs.job)))
         if isinstance(unit.config.objective, methods.Peer):
             # Its formula has changed since, so new runs would not be comparable with these.

@@ -90,7 +90,7 @@ def run(
     rows = []
     with progress_bar("Study", len(planned), progress) as bar:
         for unit, runs, described, found in planned:
-            bar.set_description(unit.name, refresh=False)
+            bar.set_description_str(unit.name, refresh=False)
             if missing := [run for run, name in enumerate(runs.names) if name not in found]:
                 rest = Runs(runs.job.subset(missing), [runs.places[run] for run in missing])
                 checkpoint = None if out is None else _ask(folder, Folder.checkpoint, unit, rest)
@@ -141,7 +141,8 @@ def _study(rows: list[Row], compared: dict[str, list[str]], histories: list[str]
     last = (
         pd.DataFrame([one.iloc[-1] for one in points]).reset_index(drop=True).drop(columns="step")
     )
-    table = pd.DataFrame(rows)
+    # JSON holds NaN as `None`.
+    table = pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()} for row in rows])
     if shared := set(table) & set(last):
         raise ValueError(f"{min(shared)!r} names both a metric and another column; rename it.")
     further = [name for name in (*table, *last) if name not in _plan.COLUMNS]

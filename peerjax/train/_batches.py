@@ -34,7 +34,7 @@ class Batch(NamedTuple):
 
 def arrange(data: Data) -> Rows:
     """Leaves the features where they are: they may be larger than a device."""
-    return _arrange(data._replace(features=None))._replace(features=data.features)
+    return _arrange(data._replace(features=data.labels[:0]))._replace(features=data.features)
 
 
 def split_index(part: Any, split: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -21,11 +22,11 @@ _LOST_SHARE = 0.2
 _PROBE_ROWS, _PROBE_ROWS_A_CLASS, _FEWEST_ROWS_A_CLASS = 256, 20, 5
 
 
-def judged(result: Result, rows: Rows, config: Config, over: Scorer | None = None) -> Result:
-    """With `collapsed` filled in, for one run or many. `over` scores in place of the variables."""
+def judge(rows: Rows, config: Config, over: Scorer | None = None) -> Callable[[Result], Result]:
+    """Fills in `collapsed`, for one run or many. `over` scores in place of their variables."""
     if not config.check_collapse:
-        return result
-    xp: Any = jnp if is_traced(*jax.tree.leaves((rows, result.diverged))) else np
+        return lambda result: result
+    xp: Any = jnp if is_traced(rows) else np
     classes, count = classes_of(config.model, rows.features), xp.asarray(rows.train_count)[0]
     usable = xp.asarray(rows.train_rows)[0]
     labels = xp.where(xp.arange(len(usable)) < count, xp.asarray(rows.labels)[usable], classes)
@@ -33,16 +34,21 @@ def judged(result: Result, rows: Rows, config: Config, over: Scorer | None = Non
     edges = xp.searchsorted(labels[order], xp.arange(classes + 1))
     each = np.linspace(0, 1, max(_PROBE_ROWS // classes, _PROBE_ROWS_A_CLASS), endpoint=False)
     places = (edges[:-1] + (each[:, None] * xp.diff(edges)).astype(int)).ravel()
-    held = usable[order[xp.minimum(places, count - 1)]]
-    if over is None:
-        many = np.ndim(result.diverged) > 0
-        seen = _classes_seen(config.model, many, result.variables, xp.asarray(rows.features)[held])
-    else:
-        seen = _seen(over, held, rows.labels, classes)
-    lost = ~xp.asarray(seen) @ (xp.diff(edges) / count)
-    narrow = (lost >= _LOST_SHARE) | ((lost > 0) & (xp.asarray(seen).sum(axis=-1) == 1))
-    enough = count >= _FEWEST_ROWS_A_CLASS * classes
-    return result._replace(collapsed=(narrow & enough) | _flat(xp.asarray(result.curves.loss)))
+    held, shares = usable[order[xp.minimum(places, count - 1)]], xp.diff(edges) / count
+
+    def judged(result: Result) -> Result:
+        if over is None:
+            many = np.ndim(result.diverged) > 0
+            seen: Any = _classes_seen(config.model, many, result.variables, rows.features[held])
+        else:
+            seen = _seen(over, held, rows.labels, classes)
+        seen = seen if is_traced(seen) else np.asarray(seen)
+        lost = (~seen * shares).sum(axis=-1)
+        narrow = (lost >= _LOST_SHARE) | ((lost > 0) & (seen.sum(axis=-1) == 1))
+        enough = count >= _FEWEST_ROWS_A_CLASS * classes
+        return result._replace(collapsed=(narrow & enough) | _flat(result.curves.loss))
+
+    return judged
 
 
 def warned(result: Result) -> Result:

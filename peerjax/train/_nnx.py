@@ -46,7 +46,7 @@ class Adapter(Model):
         self, variables: Variables, features: Any, key: jax.Array, axis_name: Hashable | None
     ) -> tuple[jax.Array, Variables]:
         module: Any = self.module(variables, streams(key)["dropout"])
-        layers = [layer for _, layer in nnx.iter_modules(module)]
+        layers: list[Any] = [layer for _, layer in nnx.iter_modules(module)]
         frozen = [layer for layer in layers if getattr(layer, "use_running_average", False)]
         module.train()
         for layer in frozen:

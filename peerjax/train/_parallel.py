@@ -140,7 +140,7 @@ def run_parallel(
                     store.save("state", (done,), _InProgress(placement.first_copy(carry), records))
     state = placement.first_copy(carry.state._replace(optimizer=(), partners=(), method=None))
     result = _run.finish(state._replace(noisy_labels=flipped), records)
-    return _collapse.warned(_collapse.judged(result, feed.scored, config, over))
+    return _collapse.warned(_collapse.judge(feed.scored, config, over)(result))
 
 
 def _unmeasured(carry: _Carry, rows: Rows, spans: np.ndarray, config: Config) -> Record:

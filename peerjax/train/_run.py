@@ -48,20 +48,20 @@ def run(key: jax.Array, data: Data, settings: Settings, config: Config) -> Resul
         start(key, rows, settings, config),
         jnp.asarray(record_spans(config)),
     )
-    return _collapse.warned(_collapse.judged(finish(state, records), rows, config))
+    return _collapse.warned(_collapse.judge(rows, config)(finish(state, records)))
 
 
 @functools.lru_cache(maxsize=32)
 def over_runs(config: Config, devices: int, program: Hashable) -> tuple[Callable[..., Any], ...]:
     """`start` and `segment` for `[devices, runs]` keys and settings, compiled once a `program`."""
 
-    def mapped(half: Callable[..., Any], axes: tuple[Any, ...], **donate: int) -> Any:
-        one = functools.partial(half, config=config)
+    def mapped(half: Callable[..., Any], axes: tuple[Any, ...], donate: tuple[int, ...]) -> Any:
+        one, chosen = functools.partial(half, config=config), jax.local_devices()[:devices]
         many = jax.pmap(jax.vmap(one, axes), placement.AXIS, in_axes=axes, devices=chosen)
-        return jax.jit(many, compiler_options=placement.compiler_options(devices), **donate)
+        options = placement.compiler_options(devices)
+        return jax.jit(many, donate_argnums=donate, compiler_options=options)
 
-    chosen = jax.local_devices()[:devices]
-    return mapped(start, (0, None, 0)), mapped(segment, (0, None, None, 0), donate_argnums=0)
+    return mapped(start, (0, None, 0), ()), mapped(segment, (0, None, None, 0), (0,))
 
 
 class Network(NamedTuple):

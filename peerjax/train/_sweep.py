@@ -111,7 +111,7 @@ def predict(model: Any, result: Result | Best | Variables, features: Array) -> n
 
 def to_nnx(model: Any, variables: Variables) -> Any:
     """A new NNX module like `Config.model`, in evaluation mode, with one run's variables."""
-    adapter = _models.adapt(model)[0]
+    adapter: Any = _models.adapt(model)[0]
     if not hasattr(adapter, "graph"):
         raise TypeError("model is a Linen module; use model.apply(variables, features).")
     module = adapter.module(jax.tree.map(jax.numpy.asarray, variables), jax.random.key(0))

@@ -23,7 +23,10 @@ def _stored(record: Any) -> type:
     def values(self: Any) -> list[Any]:
         return list((dict(zip(record._fields, self[:], strict=True)) | vars(self)).values())
 
-    members = {n: property(lambda self, i=i: values(self)[i]) for i, n in enumerate(record._fields)}
+    def field(place: int) -> property:
+        return property(lambda self: values(self)[place])
+
+    members = {name: field(place) for place, name in enumerate(record._fields)}
     kind = type(record.__name__, (record,), members | {"__iter__": lambda self: iter(values(self))})
     jax.tree_util.register_pytree_node(kind, lambda r: (values(r), None), lambda _, v: record(*v))
     return kind

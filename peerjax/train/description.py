@@ -5,7 +5,7 @@ import hashlib
 import math
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,20 +40,24 @@ def describe(job: Job, data: Any = None) -> Description:
         "seeds": jax.random.key_data(job.keys),
     }
     whole = _common(job)
-    fields = {name: digest(value) for name, value in arrays.items() if value is not None}
+    fields: dict[str, Any] = {
+        name: digest(value) for name, value in arrays.items() if value is not None
+    }
     first = {"noise": fields.get("noise")}
     fields |= whole["fields"] | {"noise": _rounded(job.settings.noise)}
-    drawn = {name: fields.pop(name, None) for name in ("noise", "noisy_labels") if job.noise_models}
-    if drawn:
+    second = {
+        name: fields.pop(name, None) for name in ("noise", "noisy_labels") if job.noise_models
+    }
+    if job.noise_models:
         models = list({id(one): one for one in job.noise_models}.values())
         whole["programs"]["noise"] = _noise_program(models, job.data.noisy_labels)
     if isinstance(method := job.config.objective, methods.Peer) and method.trust == 1:
         # That default was 0.9.
-        drawn["method"] = {name: one for name, one in fields["method"].items() if name != "trust"}
-    return whole | {"fields": fields, "earlier": {1: first, 2: drawn}}
+        second["method"] = {name: one for name, one in fields["method"].items() if name != "trust"}
+    return whole | {"fields": fields, "earlier": {1: first, 2: second}}
 
 
-def describe_runs(job: Job) -> list[Description]:
+def describe_runs(job: Job) -> Sequence[Description]:
     """Each run of a sweep, apart from which other runs share the job."""
     whole, keys, described = _common(job), np.asarray(jax.random.key_data(job.keys)), []
     whole["fields"]["data"] = digest(job.data[:2])
@@ -147,9 +151,13 @@ def _programs(job: Job) -> dict[str, Any]:
     }
     if config.augment is not None:
         found["augment"] = _program(config.augment, config.augment, key, features)
-    for name, measure in [*config.metrics.items(), *config.history.items()]:
-        kind = "metrics" if config.metrics.get(name) is measure else "history"
-        found[f"{kind}[{name!r}]"] = _program(measure, measure, logits[0], batch.labels)
+    tested = config.batch_size if data.test_rows is None else data.test_rows.shape[-1]
+    for kind, rows in (("metrics", tested), ("history", task.rows)):
+        both = [
+            jax.ShapeDtypeStruct((rows, *x.shape[1:]), x.dtype) for x in (logits[0], batch.labels)
+        ]
+        for name, measure in getattr(config, kind).items():
+            found[f"{kind}[{name!r}]"] = _program(measure, measure, *both)
     return found
 
 

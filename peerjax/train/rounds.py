@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 import tempfile
+from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import jax
@@ -41,7 +42,7 @@ def train(
     devices, width = hosts.from_first(np.array(layout, np.int32)).tolist()
     size, program = processes * devices * width, description.traced(described)
     start, segment = _run.over_runs(_run.any_length(config), devices, program)
-    results = _Results(runs)
+    results = _Results(runs, _collapse.judge(on_host, config))
     saver = _Saver(store, results, size, on_host, settings, config) if store else None
     rows = placement.replicate(on_host, devices)
 
@@ -67,8 +68,7 @@ def train(
                 bar.update()
                 if saver and len(points) < len(spans):
                     saver.within_round(state, points)
-            finished = _from_all(_run.finish(state, _curves(points)))
-            results.add(_collapse.judged(finished, on_host, config))
+            results.add(_from_all(_run.finish(state, _curves(points))))
             if saver:
                 saver.after_round()
     return results.between(0, runs)
@@ -82,13 +82,13 @@ class _InProgress(NamedTuple):
 class _Results:
     """Collects results in order, without a second copy, and in files if they are very large."""
 
-    def __init__(self, runs: int) -> None:
-        self.runs, self.count = runs, 0
+    def __init__(self, runs: int, judged: Callable[[Result], Result]) -> None:
+        self.runs, self.count, self._judged = runs, 0, judged
         self._arrays: list[np.ndarray] = []
         self._files: dict[int, IO[bytes]] = {}
 
     def add(self, part: Result) -> None:
-        leaves, self._structure = jax.tree.flatten(part)
+        leaves, self._structure = jax.tree.flatten(self._judged(part))
         count = min(len(part.diverged), self.runs - self.count)
         for place, leaf in enumerate(leaves):
             if not self.count:
@@ -141,7 +141,7 @@ class _Saver:
             if first == results.count:
                 state, curves = self._like(end - first, len(_run.record_spans(config)))
                 like = _run.finish(state._replace(average=None), curves)
-                results.add(_collapse.judged(store.load("runs", (first, end), like), rows, config))
+                results.add(store.load("runs", (first, end), like))
         self._saved = results.count
 
     def resume(self, state: _run.State, shape: tuple[int, ...]) -> tuple[_run.State, list[Record]]:

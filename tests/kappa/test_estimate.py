@@ -249,3 +249,17 @@ def test_bootstrap_intervals_are_as_wide_as_the_spread_over_samples(method):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("gap", [2, 6])
+def test_intervals_cover_a_true_zero(gap):
+    """Nominal coverage would miss two of six once in thirty tries."""
+    lows = []
+    for seed in range(6):
+        rng, options = np.random.default_rng(seed), {"key": jax.random.key(seed), "draws": 20}
+        other, component = rng.normal([[0], [gap]], size=(2, 1000))
+        rates = pj.estimate_noise(np.r_[other, component], np.arange(2000) >= 1000, **options)
+        share = pj.estimate_kappa(other, component, **options).interval
+        lows.append([share[0], rates.interval.e0[0], rates.interval.kappa0[0]])
+        assert share[1] < 0.06
+    assert (np.count_nonzero(lows, axis=0) <= 1).all()

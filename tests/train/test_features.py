@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from sklearn.datasets import load_digits
 
 import peerjax as pj
 from peerjax import methods, train
@@ -229,3 +230,37 @@ def test_bad_input_is_named(changes, config, options, message):
             dataclasses.replace(CONFIG, **{"method": None} | config),
             **GRID | {"alpha": None, "noise": None} | options,
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_default_holds_for_200_epochs(streamed):
+    features, truth = load_digits(return_X_y=True)
+    features = (features / 16)[order := np.random.default_rng(0).permutation(len(truth))]
+    truth = truth[order]
+    noisy = np.asarray(pj.flip_labels(KEY, truth, pj.noise.symmetric(10, 0.4)))
+    batches = np.random.default_rng(1).integers(500, 1700, (3750, 64))
+
+    def accuracy(**method):
+        data = Data(features, truth, test_rows=np.arange(500), noisy_labels=noisy)
+        if streamed:
+            rows = ((features[one], noisy[one]) for one in batches)
+            data = train.Stream(rows, test=(features[:500], truth[:500]))
+        config = Config(model=MLP((128, 128), 10), steps=len(batches), records=10, **method)
+        return run_parallel(KEY, data, Settings(learning_rate=0.003), config).curves.accuracy
+
+    default = accuracy()
+    assert default[-1] > max(0.92, default[0] - 0.01, accuracy(method="cross_entropy")[-1] + 0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rare", [False, True])
+def test_the_default_config_is_level_with_cross_entropy(rare):
+    features, digits = load_digits(return_X_y=True)
+    data = Data(features / 16, digits == 3 if rare else digits, test_rows=np.arange(0, 1797, 3))
+    config = Config(model=MLP((64,), 2 if rare else 10), records=1)
+    default, plain = (
+        sweep(data, one, seeds=4, noise=(0.15, 0.3) if rare else None).result.curves.accuracy.mean()
+        for one in (config, dataclasses.replace(config, method="cross_entropy"))
+    )
+    assert default > plain - 0.01 and default > 0.95

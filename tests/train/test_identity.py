@@ -106,6 +106,14 @@ def test_an_edit_that_shows_only_late_in_training():
     assert not any(compare(elsewhere(method(1.0)), method(1.0)))
 
 
+def test_a_metric_is_traced_for_the_rows_that_it_will_see():
+    def metric(group):
+        return Config(metrics={"group": lambda z, y: group * pj.losses.zero_one(z, y)})
+
+    first, second = (described(metric(np.arange(100) < size)) for size in (10, 11))
+    assert compare(first, second).differs == ["metrics['group']"]
+
+
 def test_a_later_peerjax_that_traces_otherwise_is_not_taken_silently(saved):
     earlier = elsewhere(saved)
     earlier["environment"]["peerjax"] = "earlier"
@@ -128,6 +136,7 @@ def test_source_follows_flags_arrays_and_cycles():
     def loss(z, depth=0):
         return loss(z, 1) if not depth else flags.cap * z + table
     """
+    assert len({source_digest(one) for one in (np.exp, np.log, jnp.add, jnp.multiply, max)}) == 5
     first = source_digest(executed(script)["loss"])
     for old, new, same in [('"a"', '"b"', True), ("1.0", "2.0", False), ("zeros", "ones", False)]:
         assert (source_digest(executed(script.replace(old, new))["loss"]) == first) == same
