@@ -17,7 +17,10 @@ _ROWS_A_CLASS, _FASTEST_FORGETTING = 100, 0.5
 _COUNT_POWER = 4
 # The share of uniform noise mixed into the rates, so that no label rules a class out.
 _SMOOTHING = 0.02
-# The peer term stops pushing a class down at this multiple of its label's share. That bounds it.
+# A peer has a label with a chance in proportion to this power of the label's share. At 1, the peer
+# term aims at balanced accuracy, and a rare class is predicted too often.
+_PEER_POWER = 0.25
+# The peer term stops pushing a class down at this multiple of that chance, which bounds it.
 _PEER_FLOOR = 0.2
 # However much of a label looks like noise, its class is expected to keep this share of it.
 _LEAST_KEPT = 0.05
@@ -46,7 +49,8 @@ class _State(NamedTuple):
 class Peer(Method):
     """Peer loss that needs no rates, handles many classes and pair flips, and holds in long runs.
 
-    With `p` the prediction, `y` the label and `π` the shares of the labels, a row costs
+    With `p` the prediction, `y` the label and `π[b]` the chance that a peer has label `b`, a row
+    costs
 
         -Σ_a t[a]·ln p[a]  +  r·α·Σ_b π[b]·ln(p[b] + 0.2·π[b])
 
@@ -92,7 +96,10 @@ class Peer(Method):
         belief = chances * self.balance(state.counts)
         belief /= belief.max(axis=1, keepdims=True)
         state = _observe(state, chances, belief, label, batch)
-        ramp, shares = self.ramp(state, batch), _label_shares(state.counts)
+        ramp, peers = (
+            self.ramp(state, batch),
+            _normalised(_label_shares(state.counts) ** _PEER_POWER),
+        )
 
         sure = state.sure_counts + jnp.eye(classes)
         rates = (sure.T[batch.labels] if batch.labels.ndim == 1 else label @ sure.T) / sure.sum(1)
@@ -102,7 +109,7 @@ class Peer(Method):
         target = label + ramp * self.trust * sureness * (posterior - label)
 
         own = -(target * jnp.where(target > 0, log_chances, 0)).sum(axis=1)
-        peer = -(shares * jnp.log(jnp.exp(log_chances) + _PEER_FLOOR * shares)).sum(axis=1)
+        peer = -(peers * jnp.log(jnp.exp(log_chances) + _PEER_FLOOR * peers)).sum(axis=1)
         doubted = batch.mean((posterior * (1 - label)).sum(axis=1))
         return batch.mean(own - ramp * self.alpha * peer), state, {"doubted": doubted}
 
@@ -155,7 +162,7 @@ def _observe(
 
 
 def _normalised(rows: jax.Array) -> jax.Array:
-    return rows / rows.sum(axis=1, keepdims=True)
+    return rows / rows.sum(axis=-1, keepdims=True)
 
 
 def _rise(value: jax.Array, start: float, end: float) -> jax.Array:

@@ -95,7 +95,8 @@ def test_peer_for_two_classes(step, epoch, score, rise):
     ramp = rise * ((9.5 + top.mean()) / (14.25 + np.mean(p.argmax(1) == labels))) ** 2
     target = hot + ramp * top**0.75 * (posterior - hot)
     shares = (counts.sum(0) + 1) / (counts.sum() + 2)
-    expected = -(target * np.log(p)).sum(1) + ramp * 0.3 * np.log(p + 0.2 * shares) @ shares
+    peers = shares**0.25 / (shares**0.25).sum()
+    expected = -(target * np.log(p)).sum(1) + ramp * 0.3 * np.log(p + 0.2 * peers) @ peers
     np.testing.assert_allclose(after.counts, counts, rtol=1e-5)
     assert loss == pytest.approx(expected.mean(), abs=1e-5)
     pairs = p[:, labels]
