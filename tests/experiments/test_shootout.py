@@ -20,7 +20,7 @@ def test_the_tiny_shootout_runs_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(shootout, "_run", lambda *arguments: pytest.fail("computed again"))
     shootout.main(options)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "results.csv"), results)
-    with pytest.raises(ValueError, match="other flags"):
+    with pytest.raises(ValueError, match="seeds was 1, now 2"):
         shootout.main(Options(tmp_path, seeds=2, tiny=True))
 
 

@@ -73,7 +73,7 @@ def test_a_killed_run_resumes_to_the_same_results(finished, tmp_path, capsys):
 
 @pytest.mark.parametrize("change", [{"seeds": 3}, {"datasets": ("image",)}])
 def test_other_flags_on_the_same_folder_are_refused(finished, change):
-    with pytest.raises(ValueError, match="other flags"):
+    with pytest.raises(ValueError, match=f"differs in {next(iter(change))}"):
         table2.main(Options(finished, tiny=True, **change))
 
 

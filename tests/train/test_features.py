@@ -105,7 +105,7 @@ def test_all_of_that_gives_the_same_on_many_devices_and_from_a_checkpoint(runs, 
     assert_close(result, pick(runs.result, 2), 2e-3)
     assert_same(run_parallel(KEY, THREE, settings, EVERYTHING, checkpoint=tmp_path), result)
     other = dataclasses.replace(EVERYTHING, method=Counting(momentum=0.5))
-    with pytest.raises(ValueError, match=r"differs in method \(momentum was 0.7, now 0.5"):
+    with pytest.raises(ValueError, match=r"differs in method.*momentum was 0.7, now 0.5"):
         run_parallel(KEY, THREE, settings, other, checkpoint=tmp_path)
 
 
