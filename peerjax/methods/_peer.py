@@ -40,6 +40,7 @@ _SLOW_RATE, _FAST_RATE = 0.05, 0.2
 class _State(NamedTuple):
     counts: jax.Array  # [class, label]; every row counts once
     sure_counts: jax.Array  # the same, but a row counts only as far as the model is sure of it
+    own_chances: jax.Array  # each class's chance, summed over the rows counted for it
     confidence: jax.Array  # the largest chance
     agreement: jax.Array  # whether that is the label's
     peer_score: jax.Array  # the chance of the row's own label less that of another row's
@@ -88,7 +89,7 @@ class Peer(Method):
 
     def init(self, task: Task) -> _State:
         identity = jnp.eye(task.classes)
-        return _State(identity, 0 * identity, *jnp.zeros(3))
+        return _State(identity, 0 * identity, 0 * identity[0], *jnp.zeros(3))
 
     def update(self, state: _State, logits: jax.Array, batch: Batch) -> Update:
         classes, log_chances = len(state.counts), losses.log_probabilities(logits)
@@ -155,6 +156,7 @@ def _observe(
     return _State(
         counts,
         sure_counts,
+        kept * state.own_chances + (counted * chances).sum(axis=0),
         (1 - slow) * state.confidence + weights @ top,
         (1 - slow) * state.agreement + weights @ ((chances >= top[:, None]) * label).sum(axis=1),
         state.peer_score + fast * (score - state.peer_score),

@@ -114,7 +114,7 @@ def collapse(values: np.ndarray, of: int | None) -> np.ndarray:
     """From chances `[N, K]`, those of any other class and of `of`."""
     if of is None:
         return values
-    return np.stack([1 - values[:, of], values[:, of]], axis=1)
+    return np.stack([values.sum(axis=1) - values[:, of], values[:, of]], axis=1)
 
 
 def share_ranges(estimates: np.ndarray, spread: Spread) -> np.ndarray:
