@@ -31,6 +31,10 @@ _SURENESS_POWER = 0.75
 # fast learner passes within an epoch or two, and between these epochs, since under heavy noise
 # only a model that has memorised would pass them.
 _PEER_SCORES, _EPOCHS = (0.05, 0.2), (3, 10)
+# With two classes, it also waits for the weaker class: correcting towards a model that has yet to
+# learn a rare class would erase that class. It rises as the chance that the model gives a class on
+# its own rows goes between these shares of the stronger class's.
+_EVENNESS = (0.5, 0.7)
 # A stream has no epochs, and counts this many steps as one.
 _STREAM_EPOCH = 50
 # The running means cover about 20 steps, and that of the peer score, which must be prompt, 5.
@@ -62,8 +66,9 @@ class Peer(Method):
     labels on confident predictions, and `w` favours a class that the predictions are losing.
 
     The ramp `r` rises from 0 to 1 by the earliest of three signs: the model's peer score, the
-    epoch, and the share of the run. It is held back while the model is less confident than right.
-    The run's result is a running mean of the weights. No row numbers are needed.
+    epoch, and the share of the run. It is held back while the model is less confident than right,
+    and with two classes while it is much less sure of one of them. The run's result is a running
+    mean of the weights. No row numbers are needed.
 
     Attributes:
         alpha: α, the weight of the peer term.
@@ -119,6 +124,9 @@ class Peer(Method):
         epoch = batch.step / _STREAM_EPOCH if batch.epoch is None else batch.epoch
         signs = jnp.maximum(_rise(state.peer_score, *_PEER_SCORES), _rise(epoch, *_EPOCHS))
         ready = ratio(state.confidence, jnp.maximum(state.agreement, state.confidence))
+        if len(state.counts) == 2:  # With more, `balance` protects a weak class.
+            own = ratio(state.own_chances, state.counts.sum(axis=1))
+            ready *= _rise(ratio(own, own.max()), *_EVENNESS).mean()
         return jnp.maximum(signs, batch.ramp(self.warm_up, self.full_at)) * ready**2
 
     def balance(self, counts: jax.Array) -> jax.Array:

@@ -84,6 +84,7 @@ def test_peer_for_two_classes(step, epoch, score, rise):
     batch = methods.Batch(labels, None, step, 1000 if epoch is not None else 10**6, epoch=epoch)
     start = methods.Peer().init(methods.Task(0, 2))._replace(counts=before, sure_counts=before / 2)
     start = start._replace(confidence=10.0, agreement=15.0, peer_score=1.0 * score)
+    start = start._replace(own_chances=np.array([20.0, 54]))
     loss, after, _ = jax.jit(methods.Peer().update)(start, scores, batch)
 
     p, hot = np.stack([expit(-scores), expit(scores)], 1), np.eye(2)[labels]
@@ -92,7 +93,11 @@ def test_peer_for_two_classes(step, epoch, score, rise):
     sure = (1 - N / 200) * before / 2 + (sharp * top**4).T @ hot + np.eye(2)
     rates = 0.98 * sure / sure.sum(1, keepdims=True) + 0.01
     posterior = p**2 * rates.T[labels] / (p**2 * rates.T[labels]).sum(1, keepdims=True)
-    ramp = rise * ((9.5 + top.mean()) / (14.25 + np.mean(p.argmax(1) == labels))) ** 2
+    own = ((1 - N / 200) * np.array([20, 54]) + (sharp * p).sum(0)) / counts.sum(1)
+    weaker = (own.min() / own.max() - 0.5) / 0.2
+    assert 0 < weaker < 1
+    ready = (9.5 + top.mean()) / (14.25 + np.mean(p.argmax(1) == labels))
+    ramp = rise * (ready * (1 + weaker) / 2) ** 2
     target = hot + ramp * top**0.75 * (posterior - hot)
     shares = (counts.sum(0) + 1) / (counts.sum() + 2)
     peers = shares**0.25 / (shares**0.25).sum()
