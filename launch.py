@@ -15,6 +15,7 @@ import peerjax
 from experiments import EXPERIMENTS, MULTI_HOST, Options
 from peerjax.cli.guard import guarded, prepare_process
 from peerjax.cli.study import PASSED_ON
+from peerjax.storage.outputs import claimed_by_first
 
 _EXPERIMENT = flags.DEFINE_enum("experiment", "demo", EXPERIMENTS, "What to run.")
 _OUT = flags.DEFINE_string("out", None, "Folder for the results; results/EXPERIMENT by default.")
@@ -65,7 +66,8 @@ def launch(arguments: list[str], overrides: tuple[str, ...]) -> None:
         num_processes=_NUM_PROCESSES.value,
         process_id=_PROCESS_ID.value,
     )
-    importlib.import_module(f"experiments.{_EXPERIMENT.value}").main(options)
+    with claimed_by_first(options.out):
+        importlib.import_module(f"experiments.{_EXPERIMENT.value}").main(options)
 
 
 def main(argv: list[str], overrides: tuple[str, ...]) -> None:

@@ -6,79 +6,71 @@ import json
 import math
 import os
 import shutil
+import stat
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 _STARTED = time.time()
-_unfinished: set[Path] = set()
-_concluding = threading.Event()
+_cleanups: list[Callable[[], object]] = []
+# Set while a run's finished files take their places, when it is too late for Ctrl-C.
+concluding = threading.Event()
 
 
 @contextlib.contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a temporary path with the same suffix, which replaces `path` on success."""
-    with _beside(Path(path)) as partial:
-        yield partial
-        _sync(partial)
-        partial.replace(path)
-
-
-@contextlib.contextmanager
-def final_paths(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """`atomic_path` for the results that end a run: all of them are replaced, or none."""
-    _concluding.clear()
-    with contextlib.ExitStack() as stack:
-        partials = [stack.enter_context(_beside(path)) for path in paths]
-        yield partials
-        for partial in partials:
-            _sync(partial)
-        # If the last one cannot be replaced, it is still as it was.
-        copies = {path: stack.enter_context(_beside(path)) for path in paths[:-1] if path.exists()}
-        for path, copy in copies.items():
-            shutil.copy2(path, copy)
-        _concluding.set()
-        replaced = []
-        try:
-            for partial, path in zip(partials, paths, strict=True):
-                partial.replace(path)
-                replaced.append(path)
-        except BaseException:
-            for path in replaced:
-                if path in copies:
-                    copies[path].replace(path)
-                else:
-                    path.unlink()
+    path = Path(path)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_partials(path)
+        with finally_run(partial.unlink):
+            partial.touch()
+            inherit_mode(partial, path)
+            yield partial
+            sync(partial)
+            partial.replace(path)
+    except OSError as error:
+        if error.errno is None:
             raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def clear_partials(path: Path, before: float = math.inf) -> None:
-    """Removes what a killed process left while it wrote `path`, if it is older than `before`."""
+def _clear_partials(path: Path) -> None:
+    """Removes what a killed process left. A newer file may be another process's."""
     for partial in path.parent.glob(f".partial-*-{glob.escape(path.name)}"):
         with contextlib.suppress(OSError):
-            if partial not in _unfinished and partial.stat().st_mtime < before:
+            if partial.stat().st_mtime < _STARTED:
                 partial.unlink()
 
 
-@contextlib.contextmanager
-def _beside(path: Path) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    clear_partials(path, before=_STARTED)  # A newer one may be another process's.
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
-    _unfinished.add(partial)
-    try:
-        yield partial
-    finally:
-        partial.unlink(missing_ok=True)
-        _unfinished.discard(partial)
+def inherit_mode(new: Path, old: Path) -> None:
+    """A private file stays private when it is replaced."""
+    if old.is_file():
+        shutil.copymode(old, new)
+        new.chmod(new.stat().st_mode | stat.S_IWUSR)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     with path.open("r+b") as written:
         os.fsync(written.fileno())
+
+
+@contextlib.contextmanager
+def finally_run(cleanup: Callable[[], object]) -> Iterator[None]:
+    """Runs `cleanup` on leaving, or in `abandon`. It may find nothing to remove."""
+    _cleanups.append(cleanup)
+    try:
+        yield
+    finally:
+        _cleanups.remove(cleanup)
+        with contextlib.suppress(OSError):
+            cleanup()
 
 
 def abandon() -> bool:
@@ -86,11 +78,11 @@ def abandon() -> bool:
 
     Returns whether the process may stop at once.
     """
-    if _concluding.is_set():
+    if concluding.is_set():
         return False
-    for partial in list(_unfinished):
+    for cleanup in reversed(_cleanups):
         with contextlib.suppress(OSError):
-            partial.unlink()
+            cleanup()
     return True
 
 
@@ -101,6 +93,25 @@ def cache_folder(name: str) -> Path:
     return Path(os.environ.get("PEERJAX_CACHE_DIR") or platformdirs.user_cache_dir("peerjax"), name)
 
 
+def private_cache(name: str) -> Path | None:
+    """A `cache_folder` that only this user can open, unless there is none or caching is off."""
+    if os.environ.get("PEERJAX_NO_CACHE"):
+        return None
+    folder = cache_folder(name)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        if hasattr(os, "getuid") and (
+            status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+        ):
+            warnings.warn(f"Not caching: other users can write {folder}.", stacklevel=3)
+            return None
+        folder.chmod(status.st_mode & stat.S_IRWXU)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
@@ -109,6 +120,14 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 def write_json(path: str | os.PathLike[str], content: Any) -> None:
     """Writes strict JSON: arrays become lists, and NaN or infinity becomes null."""
     write_text(path, json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n")
+
+
+def peek_json(path: Path) -> dict[str, Any]:
+    """The JSON object in `path`, or an empty one if there is none."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _plain(value: Any) -> Any:

@@ -5,9 +5,11 @@ from ._estimator import PeerClassifier
 from ._evaluate import evaluate, recheck_sheet
 from ._evaluate_search import corrected_scorer
 from ._file import load, save
+from ._foretelling import forecast
+from ._leaks import repeats_as_group
 from ._learn import Learned, Learner
 from ._votes import as_votes
-from ._votes_table import foreign_column, vote_columns
+from ._votes_table import foreign_column, row_counters, same_items, vote_columns
 
 __all__ = [
     "Consensus",
@@ -20,9 +22,13 @@ __all__ = [
     "audit_labels",
     "corrected_scorer",
     "evaluate",
+    "forecast",
     "foreign_column",
     "load",
     "recheck_sheet",
+    "repeats_as_group",
+    "row_counters",
+    "same_items",
     "save",
     "vote_columns",
 ]

@@ -11,7 +11,14 @@ from peerjax.classifier._cautions import caution
 from peerjax.classifier._estimator import PeerClassifier
 from peerjax.classifier._votes import by_item, check_items
 from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
-from peerjax.classifier._votes_table import Ballots, is_long, read_long, read_wide, vote_columns
+from peerjax.classifier._votes_table import (
+    Ballots,
+    is_long,
+    read_long,
+    read_wide,
+    row_counters,
+    vote_columns,
+)
 from peerjax.features import as_frame, has_names
 from peerjax.inference.votes import weigh_votes
 from peerjax.tables import counted, listing, quote
@@ -112,9 +119,9 @@ def _read(votes: Any) -> Ballots:
         )
     if is_long(table):
         return read_long(table)
-    named = vote_columns(table.columns)
-    if "item" in named:
-        table = table.set_index(named["item"])
+    item, counters = vote_columns(table.columns).get("item"), row_counters(table)
+    if (item := next(iter(counters), None) if item is None else item) is not None:
+        table = table.set_index(item).drop(columns=counters, errors="ignore")
     if table.index.has_duplicates:
         raise ValueError(
             f"votes has several rows for the item {quote(table.index[table.index.duplicated()][0])}"

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from peerjax.classifier._cautions import warn_of_contradiction, warn_of_status
+from peerjax.classifier._cautions import tested_trust, warn_of_status
 from peerjax.classifier._inputs import as_known
 from peerjax.classifier._probabilities import as_probabilities, warn_unless_held_out
 from peerjax.inference import count_patterns, fit_noise, label_issues
@@ -36,8 +36,9 @@ def audit_labels(
     found, values = as_probabilities(probabilities, labels, index)
     warn_unless_held_out(values, found)
     scores = standard_scores(values)
-    known = as_known(found.classes, transition_matrix, None, trusted_label)
+    known = tested_trust(
+        scores, found, as_known(found.classes, transition_matrix, None, trusted_label)
+    )
     fit = fit_noise(scores, found.codes, len(found.classes), known, count_patterns(values))
     warn_of_status(fit.noise.status)
-    warn_of_contradiction(scores, found, known)
     return label_issues(fit.link(scores), found, fit.noise, index)

@@ -2,18 +2,13 @@
 
 import inspect
 import warnings
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from peerjax import inference
 from peerjax.inference import Known, Labels
 from peerjax.inference.limits import RARE_ROWS
 
-_ROWS_PER_CLASS_OF_A_COPY = 10
-# A column is compared with the labels on this many rows first, which rules out nearly all.
-_FIRST_ROWS = 50
 _NAMED_CLASSES = 10
 NO_SIGNAL = "No signal: the features do not predict the labels better than chance"
 _STATUS = {
@@ -26,7 +21,7 @@ _STATUS = {
 
 
 class NoiseWarning(UserWarning):
-    """The data cannot support the usual conclusions: no signal, overlap, a rare class or a leak."""
+    """The data cannot support the usual conclusions: no signal, overlap or a rare class."""
 
 
 def caution(message: str, category: type[Warning] = NoiseWarning) -> None:
@@ -44,15 +39,18 @@ def warn_of_status(status: str, basis: str = "assumed") -> None:
         caution(_STATUS[status])
 
 
-def warn_of_contradiction(scores: np.ndarray, labels: Labels, known: Known) -> None:
-    if known.trusted is not None and inference.contradicts_trust(
+def tested_trust(scores: np.ndarray, labels: Labels, known: Known) -> Known:
+    """`known`, but without its trusted label if the data contradict that."""
+    if known.trusted is None or not inference.contradicts_trust(
         scores, labels.codes, len(labels.classes), known.trusted
     ):
-        caution(
-            f"The data contradict trusted_label={labels.classes.tolist()[known.trusted]!r}: many "
-            f"rows with that label plainly belong to another class. trusted_label is the label "
-            f"that is never wrong; with positive and unlabelled rows, the positive one."
-        )
+        return known
+    caution(
+        f"The data contradict trusted_label={labels.classes.tolist()[known.trusted]!r}, so it is "
+        "not used: many rows with that label plainly belong to another class. With positive and "
+        "unlabelled rows, the label that is never wrong is the positive one."
+    )
+    return known._replace(trusted=None)
 
 
 def warn_of_rare_classes(labels: Labels) -> None:
@@ -66,22 +64,3 @@ def warn_of_rare_classes(labels: Labels) -> None:
             f"{', '.join(rare[:_NAMED_CLASSES])}{more}. Such rows are kept; check them for typing "
             f"mistakes."
         )
-
-
-def warn_of_label_copies(frame: pd.DataFrame, used: list[str], labels: Labels) -> None:
-    """A column that recodes the labels agrees with the wrong ones too, and so hides them all."""
-    if len(frame) < _ROWS_PER_CLASS_OF_A_COPY * len(labels.classes):
-        return
-
-    def recodes(column: Any) -> bool:
-        values = pd.factorize(column, use_na_sentinel=False)[0]
-        return np.array_equal(values, codes[: len(values)])
-
-    names, codes = set(used), pd.factorize(labels.codes)[0]
-    first = frame.iloc[:_FIRST_ROWS].to_numpy().T
-    for place, name in enumerate(frame.columns):
-        if str(name) in names and recodes(first[place]) and recodes(frame.iloc[:, place]):
-            caution(
-                f"Column {str(name)!r} matches the labels on every row. If it was made from them, "
-                f"leave it out: with it, no wrong label can be found."
-            )

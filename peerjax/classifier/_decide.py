@@ -19,9 +19,12 @@ class Aim(NamedTuple):
     criterion: str
     level: float
     costs: tuple[float, float]
+    positive: int = 1
 
     def weights(self, belief: np.ndarray, soft: np.ndarray) -> np.ndarray:
         """The best weights for held-out chances `belief`, if the true classes follow `soft`."""
+        if self.positive == 0:
+            return self._replace(positive=1).weights(belief[:, ::-1], soft[:, ::-1])[::-1]
         if self.criterion == "accuracy":
             return np.ones(belief.shape[1])
         if self.criterion == "balanced":

@@ -30,8 +30,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
     Args:
         criterion: What `predict` optimises on the true labels: `"accuracy"`, `"balanced"` error,
             `"minmax"` (the worst class's error) or, for two classes, `"neyman_pearson"`, `"f1"` or
-            `"cost"`. The positive class is `classes_[1]`.
-        level: For `"neyman_pearson"`, the share of true `classes_[0]` that may be misclassified.
+            `"cost"`.
+        level: For `"neyman_pearson"`, the share of true negatives that may be misclassified.
         trusted_label: A label that is never wrong, as in positive-unlabelled data.
         transition_matrix: The noise, if it is known, in the form of `transition_matrix_`.
         prior: The true class shares, if they are known: a list in the order of `classes_`, a
@@ -45,6 +45,9 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         image_encoder: The same for images, which need one; by default DINOv2.
         text_columns: The columns of free text, if they are misdetected; `()` for none.
         image_columns: The same for columns of paths to images.
+        positive: The class that the last three criteria look for. It is asked for unless the names
+            settle it, as 0 and 1 or "no" and "yes" do.
+        keep_columns: Columns to learn from even if they seem to give the labels away.
 
     Attributes:
         classes_: The sorted labels.
@@ -96,6 +99,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         image_encoder: Any = None,
         text_columns: Any = None,
         image_columns: Any = None,
+        positive: Any = None,
+        keep_columns: Any = None,
     ) -> None:
         self.criterion = criterion
         self.level = level
@@ -110,6 +115,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         self.image_encoder = image_encoder
         self.text_columns = text_columns
         self.image_columns = image_columns
+        self.positive = positive
+        self.keep_columns = keep_columns
 
     def fit(
         self,
@@ -127,7 +134,8 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
             y: A label for each row, or a frame of votes: a column for each annotator, or the
                 columns `item`, `annotator` and `label` with items from `X`'s index.
             sample_weight: Relative weights. Rows of weight 0 are audited but not learnt from.
-            groups: One value per row; rows that share it are always held out together.
+            groups: One value per row; rows that share it are always held out together. By default,
+                an id in `X` that repeats.
             checked: Filled sheets from `recheck_sheet`, a Series of true labels for rows that you
                 chose, or a list of those. Keep `y` as it was given.
             annotator: Who gave each row's label. Rows that agree in both index and features are

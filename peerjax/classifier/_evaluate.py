@@ -1,14 +1,16 @@
 """Scores the predictions of any model on a test set whose labels are noisy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from peerjax.classifier._cautions import caution
+from peerjax.classifier._cautions import caution, tested_trust
 from peerjax.classifier._inputs import as_known, as_labels
-from peerjax.classifier._probabilities import as_probabilities
+from peerjax.classifier._probabilities import check_order
+from peerjax.features import has_names
 from peerjax.inference import ClassNoise, Labels, Noise, count_patterns, fit_noise, label_issues
 from peerjax.inference.checks import Checks, Rows, Survey, draw_sheet, read_checks
 from peerjax.inference.evaluation import Prediction, as_predictions, assumed_scores, measured_scores
@@ -48,7 +50,8 @@ def evaluate(
         checked: Filled sheets from `recheck_sheet`, a Series of true labels for rows that you
             chose, or a list of those.
         checked_at_random: Whether the checked rows are a plain random sample of all rows.
-        positive: The class that a single score is for; by default the later of the two.
+        positive: The class that a single score is for. It is asked for unless the score's name or
+            direction shows it.
         threshold: The score above which that class is predicted; by default 0.5 for chances and
             0 for scores of both signs.
         trusted_label: A label that is never wrong.
@@ -71,10 +74,7 @@ def evaluate(
     checks = None if checked is None else read_checks(checked, index, found.classes, found.codes)
     if checks is not None and checked_at_random:
         checks = checks.as_plain_sample()
-    models = as_predictions(predictions, index, found.classes, positive, threshold)
-    for model in models.values():
-        if model.scores is not None:  # This warns if the columns seem to be in another order.
-            as_probabilities(_chances(model, len(found.classes)), labels, index)
+    models = _models(predictions, index, found, positive, threshold)
     belief, noise = _noise(models, found, trusted_label, transition_matrix)
     wanted = _wanted(len(found.classes), checks)
     if checks is not None:
@@ -112,7 +112,7 @@ def recheck_sheet(
     """
     index, found = _read_labels(labels)
     checks = None if checked is None else read_checks(checked, index, found.classes, found.codes)
-    models = as_predictions(predictions, index, found.classes, positive, threshold)
+    models = _models(predictions, index, found, positive, threshold)
     belief, noise = _noise(models, found, None, None)
     doubt = label_issues(belief, found, noise, index)["p_wrong"].to_numpy()
     # A row on which a model and the label differ decides who is right, however sure the guess.
@@ -136,6 +136,18 @@ def _read_labels(labels: Any) -> tuple[pd.Index, Labels]:
     return index, as_labels(labels, index)
 
 
+def _models(
+    predictions: Any, index: pd.Index, labels: Labels, positive: Any, threshold: float | None
+) -> dict[str, Prediction]:
+    models = as_predictions(predictions, index, labels, positive, threshold)
+    for name, values in (
+        predictions if isinstance(predictions, Mapping) else {"model": predictions}
+    ).items():
+        if np.ndim(values) == 2 and np.shape(values)[1] > 1 and not has_names(values):
+            check_order(_chances(models[str(name)], len(labels.classes)), labels)
+    return models
+
+
 def _noise(
     models: dict[str, Prediction], labels: Labels, trusted_label: Any, transition: Any
 ) -> tuple[np.ndarray, Noise]:
@@ -143,7 +155,7 @@ def _noise(
     classes = len(labels.classes)
     chances = np.mean([_chances(model, classes) for model in models.values()], axis=0)
     scores = standard_scores(chances)
-    known = as_known(labels.classes, transition, None, trusted_label)
+    known = tested_trust(scores, labels, as_known(labels.classes, transition, None, trusted_label))
     fit = fit_noise(scores, labels.codes, classes, known, count_patterns(chances))
     return fit.link(scores), fit.noise
 

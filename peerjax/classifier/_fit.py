@@ -1,5 +1,6 @@
 """One fit, from a frame and its labels to the fitted record."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -11,14 +12,16 @@ from tqdm.auto import tqdm
 from peerjax.classifier import _cautions, _inputs
 from peerjax.classifier._checked import FirstFit, with_checks
 from peerjax.classifier._decide import decide
+from peerjax.classifier._leaks import REASON, find_groups, find_leaks
 from peerjax.classifier._learn import STEPS, Learned, Learner
 from peerjax.classifier._likeness import near_copies, similar_rows
 from peerjax.classifier._votes import GivenVotes, as_votes
-from peerjax.features import Encoder
+from peerjax.features import Encoded, Encoder, Settings, as_names, sort_columns
 from peerjax.inference import ClassNoise, Labels, count_patterns, evaluate, label_issues, posterior
 from peerjax.inference.checks import Checks, read_checks
-from peerjax.pool import Pool, blas_threads, draw_sample, find_copies
+from peerjax.pool import Pool, blas_threads, draw_sample, find_copies, join_groups
 from peerjax.storage import Fitted
+from peerjax.tables import listing
 
 _BAR = "{desc:<22}{bar:20} {elapsed}"
 
@@ -62,7 +65,7 @@ def first_fit(
     checks: Checks | None = None,
 ) -> FirstFit:
     """The fit without checks. `checks` only keep their rows in the pool, and rate annotators."""
-    aim = _inputs.as_aim(settings, len(labels.classes if checks is None else checks.classes))
+    aim = _inputs.as_aim(settings, labels.classes if checks is None else checks.classes)
     estimators = _inputs.as_estimators(settings.estimators)
     weights = _inputs.as_weights(sample_weight, frame.index)
     groups = None if groups is None else _inputs.as_groups(groups, len(frame))
@@ -71,16 +74,8 @@ def first_fit(
     )
     if votes is not None:
         groups, known = votes.grouped(groups), votes.known(known)
-    encoder, features = Encoder.fit_encode(
-        frame,
-        text_encoder=settings.text_encoder,
-        image_encoder=settings.image_encoder,
-        text_columns=settings.text_columns,
-        image_columns=settings.image_columns,
-        verbose=settings.verbose,
-    )
+    encoder, features, groups, copies = _safe_features(settings, frame, labels, groups)
     weights = np.where(features.unreadable, 0, weights)
-    copies = find_copies(features, labels.codes)
     keep = None if checks is None else checks.rows
     rows, sample = draw_sample(features, labels.codes, weights, groups, rng, copies, keep=keep)
 
@@ -95,6 +90,13 @@ def first_fit(
         learner = Learner(pool, known, count_patterns(features.dense), report)
         weigh = None if votes is None else functools.partial(votes.likelihood, rows)
         learned = learner.learn(weigh)
+        seen = labels._replace(codes=sample.labels[sample.distinct])
+        if (
+            tested := _cautions.tested_trust(learned.scores[sample.distinct], seen, known)
+        ) is not known:
+            known = tested
+            learner = Learner(pool, known, count_patterns(features.dense))
+            learned = learner.learn(weigh)
         plain = learner.learn_plain(learned.noise)
         clean, audited = _for_all_rows(learned, features, rows, learned.held_out, learned.for_audit)
 
@@ -112,13 +114,10 @@ def first_fit(
         (plain_chances,) = _for_all_rows(plain, features, rows, plain_chances)
     plain_labels = (plain_chances * plain_stand_in).argmax(axis=1)
     del plain, plain_chances
-    seen = labels._replace(codes=sample.labels[evidence])
     likelihood = ClassNoise(noise.transition).likelihood(labels.codes) if voted is None else voted
     prior = np.average(posterior(clean, likelihood), 0, weights)
 
     _cautions.warn_of_rare_classes(labels)
-    _cautions.warn_of_label_copies(frame, encoder.columns, labels)
-    _cautions.warn_of_contradiction(learned.scores[evidence], seen, known)
     fitted = Fitted(
         column_names=[str(name) for name in frame.columns],
         has_names=all(isinstance(name, str) for name in frame.columns),
@@ -140,6 +139,32 @@ def first_fit(
         votes=record,
     )
     return FirstFit(fitted, pool, features, rows, audited, likelihood, plain_labels, aim.weights)
+
+
+def _safe_features(
+    settings: Any, frame: pd.DataFrame, labels: Labels, groups: np.ndarray | None
+) -> tuple[Encoder, Encoded, np.ndarray | None, np.ndarray]:
+    """The encoding without the columns that leak, and the rows' groups and copies."""
+    chosen = Settings(
+        **{field.name: getattr(settings, field.name) for field in dataclasses.fields(Settings)}
+    )
+    columns, kept = sort_columns(frame, chosen), as_names(settings.keep_columns)
+    if unknown := [name for name in kept if name not in columns.table]:
+        raise ValueError(f"keep_columns names {listing(unknown)}, which X lacks.")
+    grouping = find_groups(columns, labels) if groups is None else None
+    if grouping is not None:
+        groups = _inputs.as_groups(columns.table[grouping], len(frame))
+    encoder, features = Encoder.of_columns(columns, chosen)
+    copies = find_copies(features, labels.codes)
+    together = copies if groups is None else join_groups(groups, copies)
+    if (leaks := find_leaks(columns, chosen, kept, labels, together)).columns:
+        if groups is None and (grouping := leaks.groups) is not None:
+            groups = _inputs.as_groups(columns.table[grouping], len(frame))
+        encoder, features = Encoder.of_columns(columns.without(leaks.columns, REASON), chosen)
+        copies = find_copies(features, labels.codes)
+    if grouping is not None:
+        encoder.notes.append(f"Rows that share a value of {grouping!r} are held out together.")
+    return encoder, features, groups, copies
 
 
 def _for_all_rows(

@@ -9,14 +9,18 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from peerjax.classifier._decide import Aim
-from peerjax.criteria import CRITERIA, TWO_CLASS_CRITERIA
+from peerjax.criteria import CRITERIA, TWO_CLASS_CRITERIA, positive_by_names
 from peerjax.inference import Known, Labels
-from peerjax.inference.limits import MANY_CLASSES, MAX_CLASSES
+from peerjax.inference.limits import MANY_CLASSES, MAX_CLASSES, MOST_SPELLINGS
+from peerjax.tables import DoubtfulLabelError, read_labels
+
+_AS_THEY_ARE = "give the labels the category type to have them taken as they are"
 
 
 def as_labels(labels: Any, index: pd.Index) -> Labels:
     if labels is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
+    is_exact = isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype)
     if isinstance(labels, list | tuple):
         labels = np.array(labels, object)
     elif isinstance(labels, pd.Series | pd.Categorical):
@@ -24,12 +28,14 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
     values = pd.Series(column_or_1d(labels, warn=True))
     if len(values) != len(index):
         raise ValueError(f"There are {len(values)} labels for {len(index)} rows; give one each.")
-    codes, distinct = pd.factorize(values)
+    codes, distinct = pd.factorize(values if is_exact else as_meant(values)[0])
     blanks = [code for code, label in enumerate(distinct) if not str(label).strip()]
     if (blank := np.flatnonzero(np.isin(codes, [-1, *blanks]))).size:
+        word = values[blank[0]]
+        is_word = isinstance(word, str) and bool(word.strip())
         raise ValueError(
-            f"The label of row {index[blank[0]]} is blank or NaN ({len(blank)} in all); fill in "
-            f"or drop such rows."
+            f"The label of row {index[blank[0]]} is {repr(word) if is_word else 'blank or NaN'} "
+            f"({len(blank)} in all); fill in or drop such rows{f', or {_AS_THEY_ARE}' * is_word}."
         )
     found = np.asarray(pd.Series(distinct).infer_objects())
     if (
@@ -58,6 +64,24 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
     return Labels(found[order], np.argsort(order)[codes])
 
 
+def as_meant(labels: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Strings as the command reads them: each class in its commonest spelling, `NA` as a gap."""
+    if pd.api.types.infer_dtype(labels) != "string" or labels.nunique() > MOST_SPELLINGS:
+        return labels, []
+    try:
+        found = read_labels(labels)
+    except DoubtfulLabelError as error:
+        raise ValueError(f"In y, {error.problem}. Correct them, or {_AS_THEY_ARE}.") from None
+    if not found.notes and labels.nunique() == len(found.names):
+        return labels, []
+    usual = (
+        labels[found.codes >= 0]
+        .groupby(found.codes[found.codes >= 0])
+        .agg(lambda one: one.mode()[0])
+    )
+    return pd.Series(np.array([*usual, None], object)[found.codes], labels.index), found.notes
+
+
 def _refuse_mixed_types(classes: np.ndarray) -> None:
     texts = [label for label in classes.tolist() if isinstance(label, str)]
     others = [label for label in classes.tolist() if not isinstance(label, str)]
@@ -75,12 +99,12 @@ def label_name(label: Any) -> str:
     return re.sub(r"^(-?\d+)\.0$", r"\1", str(label))
 
 
-def as_aim(settings: Any, classes: int) -> Aim:
+def as_aim(settings: Any, classes: np.ndarray) -> Aim:
     criterion, level, costs = settings.criterion, settings.level, settings.costs
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, found {criterion!r}.")
-    if criterion in TWO_CLASS_CRITERIA and classes != 2:
-        raise ValueError(f"The {criterion} criterion needs 2 classes, found {classes}.")
+    if criterion in TWO_CLASS_CRITERIA and len(classes) != 2:
+        raise ValueError(f"The {criterion} criterion needs 2 classes, found {len(classes)}.")
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, found {level!r}.")
     if (criterion == "cost") != (costs is not None):
@@ -93,7 +117,18 @@ def as_aim(settings: Any, classes: int) -> Aim:
             f"costs must be two positive numbers, for a false positive and a false negative; "
             f"found {costs!r}."
         )
-    return Aim(criterion, level, (pair[0], pair[1]))
+    aim = Aim(criterion, level, (pair[0], pair[1]))
+    if criterion not in TWO_CLASS_CRITERIA:
+        return aim
+    names, positive = classes.tolist(), settings.positive
+    if positive is not None and positive not in names:
+        raise ValueError(f"positive is {positive!r}, but the labels are {names}.")
+    if (code := positive_by_names(names) if positive is None else names.index(positive)) is None:
+        raise ValueError(
+            f"The {criterion} criterion needs to know which of {names} is to be found; name it "
+            "with positive."
+        )
+    return aim._replace(positive=code)
 
 
 def as_estimators(estimators: Any) -> Sequence[Any]:

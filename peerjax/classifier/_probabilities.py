@@ -38,7 +38,7 @@ def as_probabilities(probabilities: Any, labels: Any, index: pd.Index) -> tuple[
             f"probabilities must lie in [0, 1]; row {index[bad[0]]} has {values[bad[0]].tolist()}."
         )
     if named is None:
-        _check_order(values, found)
+        check_order(values, found)
     return found, values
 
 
@@ -71,13 +71,13 @@ def _by_name(probabilities: Any, classes: np.ndarray) -> pd.DataFrame | None:
     return None
 
 
-def _check_order(values: np.ndarray, labels: Labels) -> None:
+def check_order(values: np.ndarray, labels: Labels) -> None:
     rows, names = np.arange(len(values)), labels.classes.tolist()
     best = linear_sum_assignment(tally(values, labels.codes).T, maximize=True)[1]
     gains = values[rows, best[labels.codes]] - values[rows, labels.codes]
     if gains.mean() > max(_BETTER_ORDER, _BETTER_ORDER_Z * gains.std() / np.sqrt(len(rows))):
         fitting = [names[code] for code in np.argsort(best)[:12]]
-        caution(
+        raise ValueError(
             f"The column order of the probabilities looks wrong. They must follow the sorted "
             f"labels, {names[:12]}, but they fit {fitting}. "
             f"Pass a DataFrame with the labels as column names."

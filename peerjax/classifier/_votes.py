@@ -11,7 +11,14 @@ from scipy.sparse.csgraph import connected_components
 from peerjax.classifier._cautions import NO_SIGNAL, caution, warn_of_status
 from peerjax.classifier._inputs import as_labels
 from peerjax.classifier._votes_record import BY_ITEM, describe, is_overlapping
-from peerjax.classifier._votes_table import Ballots, gather, is_long, read_long, read_wide
+from peerjax.classifier._votes_table import (
+    Ballots,
+    gather,
+    is_long,
+    read_long,
+    read_wide,
+    row_counters,
+)
 from peerjax.features import as_frame, has_names
 from peerjax.inference import Known, Labels, Noise
 from peerjax.inference.checks import Checks
@@ -139,7 +146,7 @@ def as_votes(y: Any, frame: pd.DataFrame, annotator: Any = None) -> GivenVotes |
     elif len(table) != len(frame):
         raise ValueError(f"y has votes on {len(table)} rows, but X has {len(frame)}.")
     else:
-        ballots = read_wide(table.set_axis(frame.index))
+        ballots = read_wide(table.drop(columns=row_counters(table)).set_axis(frame.index))
     _check_voted(ballots.sizes, frame.index)
     return by_item(ballots)
 

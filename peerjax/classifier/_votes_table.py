@@ -1,13 +1,14 @@
 """Reads a long or a wide table of votes into sparse codes."""
 
 import collections
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from peerjax.classifier._inputs import as_labels, label_name
+from peerjax.classifier._inputs import as_labels, as_meant, label_name
 from peerjax.inference.limits import MAX_CLASSES
 from peerjax.inference.votes import MAX_CELLS, MAX_VOTE_CELLS, Shape, Votes
 from peerjax.tables import counted, listing, quote
@@ -20,6 +21,11 @@ _NAMES = {
     "label": ("label", "vote", "answer"),
 }
 UNKNOWN = "(unknown)"
+_UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|column1|row_names|")
+_WHOLE = r"^\s*0*(\d+?)(?:\.0+)?\s*$"
+# Annotators seldom change this share of their answers, or answer most items three times over. It
+# takes this many changes to tell.
+_MOST_CHANGED, _MOST_REPEATED, _FEW_CHANGES = 0.2, 2 / 3, 10
 
 
 class Ballots(NamedTuple):
@@ -65,6 +71,12 @@ def vote_columns(names: Iterable[Any]) -> dict[str, Any]:
     return {role: columns[0] for role, columns in found.items() if columns}
 
 
+def row_counters(table: pd.DataFrame) -> list[Any]:
+    """The columns that pandas and R write for an index without a name."""
+    unnamed = [name for name in table.columns if _UNNAMED.fullmatch(str(name))]
+    return [name for name in unnamed if len(table) > 2 and not table[[name]].duplicated().any()]
+
+
 def is_long(table: pd.DataFrame) -> bool:
     return "annotator" in vote_columns([*table.columns, *table.index.names])
 
@@ -80,13 +92,34 @@ def read_long(table: pd.DataFrame, unit: Any = "item") -> Ballots:
             f"A long table of votes needs the columns item, annotator and label, but it has no "
             f"{' or '.join(lacking)} among {listing(table.columns, 8)}; rename them."
         )
-    item, items = _factorize(table[columns["item"]])
+    item, items = _factorize(same_items(table[columns["item"]], table[columns["annotator"]]))
     if (item < 0).any():
         raise ValueError(
             f"The {quote(columns['item'])} of row {table.index[item.argmin()]} is blank; say "
             "which item was voted on, or drop such rows."
         )
     return gather(item, items.rename(unit), table[columns["annotator"]], table[columns["label"]])
+
+
+def same_items(ids: pd.Series, annotators: pd.Series) -> pd.Series:
+    """The ids with `7`, `7.0` and `007` in one spelling, unless an annotator tells them apart.
+
+    >>> same_items(pd.Series(["7", "8", "7.0"]), pd.Series(["ann", "ann", "bob"])).tolist()
+    ['7', '8', '7']
+    """
+    if ids.dtype.kind != "O":
+        return ids
+    codes, spellings = pd.factorize(ids, use_na_sentinel=False)
+    keys = pd.factorize(
+        pd.Index(map(str, spellings), object).str.replace(_WHOLE, r"\1", regex=True)
+    )[0]
+    if keys.max(initial=-1) + 1 == len(spellings):
+        return ids
+    uses = pd.DataFrame({"who": annotators.to_numpy(), "key": keys[codes], "code": codes})
+    if uses.drop_duplicates().duplicated(["who", "key"]).any():
+        return ids
+    first = np.unique(keys, return_index=True)[1]
+    return pd.Series(np.asarray(spellings, object)[first[keys[codes]]], ids.index, name=ids.name)
 
 
 def read_wide(table: pd.DataFrame) -> Ballots:
@@ -105,18 +138,20 @@ def read_wide(table: pd.DataFrame) -> Ballots:
     if len({column.dtype for column in cells if len(column)}) > 1:
         cells = [column.astype(object) for column in cells]
     labels = pd.concat([column for column in cells if len(column)] or cells)
+    if all(isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes):
+        labels = labels.astype("category")
     return gather(item, table.index, pd.Series(who), labels)
 
 
 def gather(item: np.ndarray, items: pd.Index, annotators: pd.Series, labels: pd.Series) -> Ballots:
     """From one entry per vote. A blank label is no vote, and a blank annotator is `UNKNOWN`."""
+    labels, notes = as_meant(labels)
     label, found = _factorize(labels)
     if not len(found):
         raise ValueError("There are no votes: every label is blank, or the table has no rows.")
     voted = label >= 0
     item, (classes, label) = item[voted], _classes(found, label[voted])
     who, names = _factorize(annotators[voted])
-    notes = []
     if (nameless := who < 0).any():
         if (twice := pd.Series(item[nameless]).duplicated()).any():
             raise ValueError(
@@ -147,7 +182,17 @@ def _without_repeats(ballots: Ballots) -> Ballots:
         return ballots
     earlier = pairs.duplicated(keep="last").to_numpy()
     changed = label != pd.Series(label).groupby(pairs).transform("last").to_numpy()
-    notes = list(ballots.notes)
+    notes, unit = list(ballots.notes), ballots.items.name or "item"
+    if changed.sum() >= _FEW_CHANGES and (
+        changed.mean() > _MOST_CHANGED or earlier.mean() > _MOST_REPEATED
+    ):
+        name, place = ballots.annotators[who[changed][0]], ballots.items[item[changed][0]]
+        raise ValueError(
+            f"{earlier.sum():,} of the {len(item):,} votes repeat an annotator and item, often "
+            f"with another answer, as {quote(name)} did on {unit} {quote(place)}. So the column "
+            "taken as the item is something else; call the right one item (--id). If they are "
+            "repeated trials, give each trial its own annotator."
+        )
     for chosen, what in (
         (earlier & ~changed, "Counted once: {} that an annotator repeated"),
         (changed, "Left out {} in conflict with the same annotator's last vote on the item"),
@@ -155,7 +200,6 @@ def _without_repeats(ballots: Ballots) -> Ballots:
         if chosen.any():
             name, place = ballots.annotators[who[chosen][0]], ballots.items[item[chosen][0]]
             start = what.format(counted(chosen.sum(), "vote"))
-            unit = ballots.items.name or "item"
             notes.append(f"{start}, such as {quote(name)} on {unit} {quote(place)}.")
     votes = Votes(*(part[~earlier] for part in ballots.votes))
     return ballots._replace(votes=votes, notes=notes).trimmed()
@@ -176,7 +220,7 @@ def _classes(found: pd.Index, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray
         if (found != np.round(found)).any():
             return np.unique(found[codes], return_inverse=True)
         found = found.astype(int)  # Gaps turn a column of integers into floats.
-    return as_labels(found.to_numpy()[codes], pd.RangeIndex(len(codes)))
+    return as_labels(pd.Categorical.from_codes(codes, found), pd.RangeIndex(len(codes)))
 
 
 def _check_names(table: pd.DataFrame) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from absl import flags
 
 import peerjax
-from peerjax.classifier import Consensus, vote_columns
+from peerjax.classifier import Consensus, row_counters, vote_columns
 from peerjax.cli._reading import announce, read
 from peerjax.cli._rows import choose_features
 from peerjax.cli._terminal import say, say_all
@@ -42,14 +42,15 @@ def aggregate_file(values: flags.FlagValues, path: str) -> None:
     table = _read_cells(values, path, named)
     cast, ids = _find_votes(table, values)
     say_all("Note", cast.notes)
-    names = pd.Series(cast.labels.names, cast.labels.values)
     votes = cast.votes.assign(
-        item=ids.loc[cast.votes["item"]].to_numpy(), label=names[cast.votes["label"]].to_numpy()
+        item=ids.loc[cast.votes["item"]].to_numpy(),
+        label=cast.votes["label"].cat.rename_categories(cast.labels.names),
     )
     # Items that nobody voted on are kept, as rows with no label.
     silent = ids[~ids.isin(votes["item"]) & (ids != "")].unique()
     if len(silent):
         votes = pd.concat([votes, pd.DataFrame({"item": silent})], ignore_index=True)
+    votes = votes.astype({"label": "category"})
     features, settings = _read_features(values, str(ids.name)) if values.features else (None, {})
     checked = _read_checked(values, str(ids.name), cast.labels) if values.checked else None
 
@@ -62,10 +63,14 @@ def aggregate_file(values: flags.FlagValues, path: str) -> None:
     in_order = pd.Index(ids.unique()).append(found.labels.index).unique()
     items = found.labels.loc[in_order[in_order.isin(found.labels.index)]]
     crowd = annotators.section(
-        found.annotators, found.pair_agreement, items, votes, id_name=str(ids.name), notes=notes
+        found.annotators,
+        found.pair_agreement,
+        items,
+        votes.astype({"label": object}),
+        id_name=str(ids.name),
+        notes=notes,
     )
     page = annotators.render(crowd, Path(table.source).name.encode(errors="replace").decode())
-    check_writable(targets, values.overwrite, inputs)
     with written_together(targets) as (consensus_file, annotator_file, report):
         write_csv(consensus_file, _with_ids(items, str(ids.name)))
         write_csv(annotator_file, _by_accuracy(found))
@@ -88,7 +93,8 @@ def _find_votes(table: Table, values: flags.FlagValues) -> tuple[Cast, pd.Series
     """The votes, and each row's item: its id, or else its line."""
     columns = [table.find(name) for name in values.label]
     ignored = [] if values.features else list(map(table.find, values.ignore))
-    free = [name for name in table.names if name not in (*columns, *ignored)]
+    counters = row_counters(table.excerpt(table.names[:2], table.frame.index))
+    free = [name for name in table.names if name not in (*columns, *ignored, *counters)]
     known = vote_columns(free)
     annotator = table.find(values.annotator) if values.annotator else None
     annotator = annotator or (known.get("annotator") if len(columns) < 2 else None)
@@ -96,6 +102,7 @@ def _find_votes(table: Table, values: flags.FlagValues) -> tuple[Cast, pd.Series
     id_column = table.find(values.id) if values.id else known.get("item")
     id_column = id_column or (like_ids[0] if len(like_ids) == 1 else None)
     if annotator is None:
+        id_column = id_column or next((name for name in counters if name not in columns), None)
         columns = columns or [name for name in free if name != id_column]
         if not columns:
             raise ValueError(f"{table.source}: it has no column of votes; check the --separator.")
@@ -113,11 +120,10 @@ def _find_votes(table: Table, values: flags.FlagValues) -> tuple[Cast, pd.Series
         raise flags.Error(f"--label, --annotator and --id name a column twice: {listing(roles, 9)}")
 
     cast = read_votes(table, values, columns, annotator, id_column)
-    if id_column is None:
+    if (ids := cast.ids) is None:
         if values.features or values.checked:
             raise ValueError(f"{table.source}: name the items with --id, to match the other table.")
         return cast, table.frame.index.to_series()
-    ids = table.written(id_column)
     check_ids(table, ids if annotator is None else ids[cast.labels.codes >= 0], unique=True)
     return cast, ids
 

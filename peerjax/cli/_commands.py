@@ -4,12 +4,14 @@ A subcommand is a module of this package with `USAGE`, `EXAMPLE`, `ARGUMENTS` (t
 positional arguments), `define_flags(values)` and `run(values, *arguments)`. It may also have:
 
 - `check_flags(values, *arguments)`, which raises `flags.Error` before any work begins;
+- `WRITES_FOLDER = True`, so that it has the folder `--out` to itself while it runs;
 - `USES_JAX = False`, so that JAX is neither loaded nor configured;
 - `PASSED_ON`, a prefix of flags that `run` gets unparsed, after its arguments.
 
 The module imports its work inside `run`, so that help and flag errors load no heavy library.
 """
 
+import contextlib
 import importlib
 import textwrap
 from types import ModuleType
@@ -18,6 +20,7 @@ from absl import flags
 
 import peerjax
 from peerjax.cli.guard import fail, guarded
+from peerjax.storage.outputs import claimed
 
 COMMANDS = {
     "fit": "Train on noisy labels, estimate the noise and list the rows to recheck.",
@@ -67,7 +70,9 @@ def _dispatch(name: str, argv: list[str]) -> None:
         command.check_flags(values, *arguments)
     if getattr(command, "USES_JAX", True):
         peerjax.configure()
-    command.run(values, *arguments, *passed_on)
+    has_folder = getattr(command, "WRITES_FOLDER", False) and values.out
+    with claimed(values.out) if has_folder else contextlib.nullcontext():
+        command.run(values, *arguments, *passed_on)
 
 
 def _accumulate(flag: flags.Flag) -> None:

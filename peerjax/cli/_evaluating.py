@@ -10,16 +10,25 @@ import pandas as pd
 from absl import flags
 
 import peerjax
+from peerjax.classifier import forecast
+from peerjax.cli._labels import named_class, read_classes
 from peerjax.cli._reading import announce, read
-from peerjax.cli._rows import detect_id, with_images
-from peerjax.cli._sheets import read_checked, sheet_rows
+from peerjax.cli._rows import check_finite, detect_id, with_images
+from peerjax.cli._sheets import (
+    add_stored_answers,
+    read_checked,
+    sheet_rows,
+    shown_columns,
+    telling_columns,
+)
 from peerjax.cli._terminal import say, say_all
 from peerjax.features import column_roles
 from peerjax.files import write_text
 from peerjax.report.content import Content, columns_to_show
 from peerjax.report.recheck import render_sheet
-from peerjax.storage.outputs import check_writable, without_answers, written_together
-from peerjax.tables import Labels, Table, counted, listing, places, quote, read_labels, write_csv
+from peerjax.storage.edits import unedited
+from peerjax.storage.outputs import check_writable, written_together
+from peerjax.tables import Labels, Table, counted, listing, places, quote, write_csv
 
 _METRICS = {"accuracy": "Accuracy", "auc": "AUC", "f1": "F1"}
 # More classes than this are shown one by one only in evaluation.csv.
@@ -34,23 +43,27 @@ _BASES = {
 
 
 def evaluate_table(values: flags.FlagValues, path: str) -> None:
+    add_stored_answers(values)
     sheets = values.checked
     targets = _targets(values)
     check_writable(targets, values.overwrite, [path, *sheets])
-    table = read(values, path, label=values.label, aside=[values.id] if values.id else [])
+    table = read(
+        values, path, label=values.label, aside=[*[values.id] * bool(values.id), *values.ignore]
+    )
     announce(table)
     labels = _labels(values, table)
     index = table.frame.index[labels.codes >= 0]
-    given = pd.Series(labels.values[labels.codes[labels.codes >= 0]], index)
+    given = pd.Series(labels.of(labels.codes[labels.codes >= 0]), index)
     models = _model_columns(values, table)
     predictions = {name: _predicted(table, labels, index, name, models[name]) for name in models}
-    hidden = {*map(table.find, values.ignore), *(name for own in models.values() for name in own)}
+    hidden = {name for own in models.values() for name in own}
+    asked = shown_columns(table, values.show, [table.find(values.label)])
     others = table.frame.drop(columns=[name for name in table.frame if name in hidden]).loc[index]
     id_column = table.find(values.id) if values.id else detect_id(others)
-    settings = {"positive": _class(values, "positive", labels), "threshold": values.threshold}
-    trusted, checked = _class(values, "trusted_label", labels), None
+    settings = {"positive": named_class(values, "positive", labels), "threshold": values.threshold}
+    trusted, checked = named_class(values, "trusted_label", labels), None
     if sheets:
-        checked, labels, notes = read_checked(sheets, table, id_column, labels, index)
+        checked, labels, notes = read_checked(values, table, id_column, labels, index)
         say_all("Note", notes)
 
     with warnings.catch_warnings(record=True) as raised:
@@ -84,13 +97,20 @@ def evaluate_table(values: flags.FlagValues, path: str) -> None:
             random_state=values.seed,
             **settings,
         )
-        sheet, page = _sheet_and_page(drawn, table, others, id_column, labels, targets[1].name)
+        sheet, content = _sheet(drawn, table, others, id_column, given, asked)
+        page = render_sheet(
+            sheet,
+            labels.names,
+            title=Path(table.source).name,
+            file_name=targets[1].name,
+            texts=content.texts,
+            images=content.pictures(drawn.index, large=True),
+        )
     targets = targets[: 1 if sheet is None else None]
-    check_writable(targets, values.overwrite, [path, *sheets])
     with written_together(targets) as partials:
         write_csv(partials[0], scores)
         if sheet is not None:
-            write_csv(partials[1], sheet)
+            write_csv(partials[1], sheet, for_editing=True)
             write_text(partials[2], page)
     say(f"Wrote {', '.join(target.name for target in targets)} to {targets[0].parent}")
 
@@ -99,7 +119,7 @@ def _targets(values: flags.FlagValues) -> list[Path]:
     if not values.out:
         return []
     folder = Path(values.out).expanduser()
-    sheet = without_answers(folder / "recheck.csv")
+    sheet = unedited(folder / "recheck.csv")
     return [
         folder / "evaluation.csv",
         *([sheet, sheet.with_suffix(".html")] * bool(values.recheck)),
@@ -107,24 +127,12 @@ def _targets(values: flags.FlagValues) -> list[Path]:
 
 
 def _labels(values: flags.FlagValues, table: Table) -> Labels:
-    cells = table.cells(values.label)
-    labels = read_labels(cells, missing=values.missing_label, match_case=values.match_case)
-    if not labels.names:
-        raise ValueError(f"{table.source}: the label column {quote(values.label)} is empty.")
+    labels = read_classes(table, values, [table.find(values.label)])
     say_all("Note", labels.notes)
     if blank := table.frame.index[labels.codes < 0].tolist():
         where = places(table.frame.index.name, blank)
         say(f"Note: Left out {counted(len(blank), 'row')} with no label ({where}).")
     return labels
-
-
-def _class(values: flags.FlagValues, flag: str, labels: Labels) -> Any:
-    if (typed := values[flag].value) is None:
-        return None
-    if (code := labels.find(typed)) is None:
-        known = listing(labels.names, 12)
-        raise ValueError(f"--{flag}={quote(typed)} is not a class; choose from {known}.")
-    return labels.values.tolist()[code]
 
 
 def _model_columns(values: flags.FlagValues, table: Table) -> dict[str, list[str]]:
@@ -157,6 +165,8 @@ def _predicted(
 
     for name in columns:
         cells = table.frame[name] if is_number(name) else table.written(name).replace("", np.nan)
+        if is_number(name):
+            check_finite(table, table.frame.loc[index, [name]])
         if blank := index[cells.loc[index].isna()].tolist():
             raise ValueError(
                 f"{table.source}: column {quote(name)} has no prediction on "
@@ -178,32 +188,29 @@ def _predicted(
     return written.map({text: spelt(text) for text in texts})
 
 
-def _sheet_and_page(
+def _sheet(
     drawn: pd.DataFrame,
     table: Table,
     others: pd.DataFrame,
     id_column: str | None,
-    labels: Labels,
-    file_name: str,
-) -> tuple[pd.DataFrame, str]:
-    """`others` has the columns that a checker may see."""
+    given: pd.Series,
+    asked: list[str],
+) -> tuple[pd.DataFrame, Content]:
+    """`others` has the columns that a checker may see, unless they just repeat the labels."""
     found = column_roles(others.drop(columns=[id_column], errors="ignore"), None, None, True)
     roles = pd.DataFrame(found, columns=["name", "role", "reason"]).set_index("name")
     texts, images = (roles.index[roles["role"] == role].tolist() for role in ("text", "image"))
-    shown, paths = columns_to_show(roles), with_images(table, others.loc[drawn.index], images)[0]
-    sheet = sheet_rows(drawn, table, id_column, shown)
-    content = Content(
-        table, sheet.iloc[:, 0], shown, texts, paths[images].reindex(drawn.index).fillna("")
+    codes = pd.factorize(given)[0]
+    plain = [
+        name for name in columns_to_show(roles) if not forecast(others[name], codes).fixes_class
+    ]
+    shown, paths = asked or plain, with_images(table, others.loc[drawn.index], images)[0]
+    telling = set(telling_columns(table, id_column, images, given)) - set(asked)
+    sheet = sheet_rows(
+        drawn, table, id_column, [name for name in shown if name != id_column], telling
     )
-    page = render_sheet(
-        sheet,
-        labels.names,
-        title=Path(table.source).name,
-        file_name=file_name,
-        texts=texts,
-        images=content.pictures(drawn.index, large=True),
-    )
-    return sheet, page
+    pictures = paths[images].reindex(drawn.index).fillna("")
+    return sheet, Content(table, sheet.iloc[:, 0], shown, texts, pictures)
 
 
 def _print(scores: pd.DataFrame, classes: int) -> None:

@@ -11,6 +11,7 @@ from absl import flags
 import peerjax
 from peerjax.cli import _results
 from peerjax.cli._reading import announce
+from peerjax.cli._sheets import add_stored_answers
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli._training import Training, prepare
 from peerjax.cli.fit import METADATA_VERSION
@@ -26,6 +27,7 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
         check_writable(list(targets.values()), values.overwrite, [path, *values.checked])
         return targets
 
+    add_stored_answers(values)
     free_targets()
     training = prepare(values, path)
     if with_votes := isinstance(training.given, pd.DataFrame):
@@ -34,8 +36,8 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
     say_all("Note", training.notes)
     given = f"{'Votes in' if with_votes else 'Label'} {listing(training.label_columns)}"
     say(f"{given}: {wording.classes(*training.label_counts())}.")
-    if values.criterion in ("f1", "cost"):
-        say(f"The positive class is {quote(training.labels.names[1])}.")
+    if training.positive is not None:
+        say(f"The positive class is {quote(training.spell([training.positive])[0])}.")
 
     model, cautions = _train(training, values)
     say_all("Note", model.notes_)
@@ -61,6 +63,7 @@ def _train(training: Training, values: flags.FlagValues) -> tuple[Any, list[str]
         criterion=values.criterion,
         level=values.level,
         costs=tuple(values.costs) or None,
+        positive=training.positive,
         trusted_label=training.trusted,
         random_state=values.seed,
         verbose=sys.stderr.isatty(),

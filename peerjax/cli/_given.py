@@ -7,21 +7,19 @@ import pandas as pd
 from absl import flags
 
 from peerjax.classifier import as_votes, vote_columns
+from peerjax.cli._labels import named_class, read_classes
 from peerjax.cli._reading import read
 from peerjax.cli._rows import detect_id
 from peerjax.cli._votes import check_item_features, read_votes
-from peerjax.criteria import TWO_CLASS_CRITERIA
-from peerjax.inference.limits import MAX_CLASSES
+from peerjax.criteria import TWO_CLASS_CRITERIA, positive_by_names
 from peerjax.pool.limits import MIN_ROWS
 from peerjax.tables import (
     Labels,
     Table,
     counted,
-    is_continuous,
     listing,
     places,
     quote,
-    read_labels,
     schema_of,
 )
 
@@ -41,10 +39,10 @@ class Given(NamedTuple):
     blanks: int
     notes: list[str]
 
-    def of(self, table: Table, rows: pd.Index) -> np.ndarray | pd.DataFrame:
+    def of(self, table: Table, rows: pd.Index) -> pd.Categorical | pd.DataFrame:
         """The `y` for a fit on `rows`."""
         if self.votes is None:
-            return self.labels.values[self.labels.codes[table.frame.index.get_indexer(rows)]]
+            return self.labels.of(self.labels.codes[table.frame.index.get_indexer(rows)])
         return self.votes[self.votes["item"].isin(rows)]
 
     def as_fitted(self, table: Table, frame: pd.DataFrame) -> Labels:
@@ -97,8 +95,8 @@ def _votes(
             notes.append(f"Column {quote(id_column)} names the items; --id names another.")
             frame = frame.drop(columns=id_column)
     cast = read_votes(table, values, columns, annotator, id_column)
-    if annotator and id_column:
-        notes += check_item_features(table, frame, id_column)
+    if annotator and cast.ids is not None:
+        notes += check_item_features(table, frame, cast.ids)
     items = int((cast.labels.codes >= 0).sum())
     if items < MIN_ROWS:
         raise ValueError(
@@ -110,52 +108,34 @@ def _votes(
 
 
 def _labels(table: Table, name: str, values: flags.FlagValues) -> Labels:
-    cells = table.cells(name)
-    # Thousands of distinct labels are refused whatever they are, so a few of them will do.
-    hopeless = (distinct := cells.nunique()) > 50 * MAX_CLASSES
-    labels = read_labels(
-        cells.drop_duplicates().iloc[: 10 * MAX_CLASSES] if hopeless else cells,
-        missing=values.missing_label,
-        match_case=values.match_case,
-    )
-    rows = int((labels.codes >= 0).sum())
-    classes = distinct if hopeless else len(labels.names)
-    column, shown = f"the label column {quote(name)}", listing(labels.names, 3)
-    if not rows:
-        problem = f"{column} is empty"
-    elif rows < MIN_ROWS:
+    labels = read_classes(table, values, [name])
+    rows, classes = int((labels.codes >= 0).sum()), len(labels.names)
+    if rows < MIN_ROWS:
         problem = f"too few rows: {rows} have a label, and at least {MIN_ROWS} are needed"
-    elif classes == 1:
-        problem = f"{column} has only one class, {shown}; at least two are needed"
-    elif is_continuous(labels) and name not in map(table.find, values.text):
-        problem = (
-            f"{column} looks continuous ({shown}); peerjax needs classes, so bin the values, "
-            "choose another --label, or name the column in --text if each value is a class"
-        )
-    elif classes > MAX_CLASSES:
-        problem = f"{column} has {classes:,} classes, and the limit is {MAX_CLASSES:,}; merge some"
     elif classes > rows / 2:
         problem = (
-            f"{column} has {classes} classes in {rows} rows ({shown}), too few rows for each; "
-            "choose another --label"
+            f"the label column {quote(name)} has {classes} classes in {rows} rows "
+            f"({listing(labels.names, 3)}), too few rows for each; choose another --label"
         )
     else:
         return labels
     raise ValueError(f"{table.source}: {problem}.")
 
 
-def check_criterion(criterion: str, labels: Labels) -> None:
-    if criterion in TWO_CLASS_CRITERIA and len(labels.names) != 2:
+def positive_class(values: flags.FlagValues, labels: Labels) -> Any:
+    """The class that the criterion looks for, if it is one that does."""
+    if values.criterion not in TWO_CLASS_CRITERIA:
+        return None
+    if len(labels.names) != 2:
         raise ValueError(
-            f"--criterion={criterion} needs 2 classes, found {len(labels.names)} "
+            f"--criterion={values.criterion} needs 2 classes, found {len(labels.names)} "
             f"({listing(labels.names, 3)}); choose accuracy, balanced or minmax."
         )
-
-
-def trusted_label(labels: Labels, typed: str | None) -> Any:
-    if typed is None:
-        return None
-    if (code := labels.find(typed)) is None:
-        known = listing(labels.names, 12)
-        raise ValueError(f"--trusted_label={quote(typed)} is not a class; choose from {known}.")
+    if values.positive is not None:
+        return named_class(values, "positive", labels)
+    if (code := positive_by_names(labels.names)) is None:
+        raise ValueError(
+            f"--criterion={values.criterion} needs to know which of {listing(labels.names)} is to "
+            "be found; pass --positive=LABEL."
+        )
     return labels.values.tolist()[code]

@@ -13,7 +13,7 @@ from peerjax.inference.shares import Cut, Share, choose_cut, estimate_shares, is
 from peerjax.pool import TwoSampleScores, tell_apart
 from peerjax.pool.limits import MIN_ROWS
 from peerjax.report.ratio import plot_ratios
-from peerjax.storage.outputs import check_writable, has_key, written_together
+from peerjax.storage.outputs import check_writable, written_together
 from peerjax.tables import counted, quote, write_csv
 
 _FORMAT = 1
@@ -27,8 +27,7 @@ _ASSUMED = (
 
 def compare(values: flags.FlagValues, paths: tuple[str, str]) -> None:
     targets = [Path(values.out).expanduser() / name for name in _FILES]
-    reused = not values["out"].present and has_key(targets[0], "kappa")
-    check_writable(targets, values.overwrite or reused, paths)
+    check_writable(targets, values.overwrite, paths)
     pair = read_pair(values, paths, values.ignore, values.score)
     for path, frame in zip(paths, pair.frames, strict=True):
         _check(path, frame, given_score=values.score is not None)
@@ -61,7 +60,6 @@ def compare(values: flags.FlagValues, paths: tuple[str, str]) -> None:
         "assumes": _ASSUMED,
         "cut": cut and {"select": values.select, **cut._asdict(), "selected": kept},
     }
-    check_writable(targets, values.overwrite or reused, paths)
     with written_together(targets) as (summary_file, plot, score_list):
         write_json(summary_file, summary)
         plot_ratios(*sample, shares, cut, values.delta, plot)

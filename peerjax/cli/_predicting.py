@@ -16,7 +16,7 @@ from peerjax.cli.fit import METADATA_VERSION
 from peerjax.features import CategoryColumn, Encoder
 from peerjax.report import wording
 from peerjax.storage import Fitted, read_model
-from peerjax.storage.outputs import check_writable, written_together
+from peerjax.storage.outputs import check_writable
 from peerjax.tables import (
     IMAGE_COLUMN,
     Table,
@@ -70,8 +70,7 @@ def predict(values: flags.FlagValues, model_path: str, path: str, target: Path |
         write_csv(sys.stdout, result)
         return
     check_writable([target], values.overwrite, [model_path, path])
-    with written_together([target]) as (partial,):
-        write_csv(partial, result)
+    write_csv(target, result)
     say(f"Predicted {wording.classes(names, np.bincount(codes, minlength=len(names)))}.")
     say(f"Wrote {counted(len(result), 'row')} to {target}")
 
@@ -121,7 +120,7 @@ def _unseen(features: pd.DataFrame, encoder: Encoder) -> list[str]:
     notes = []
     for part in _categories(encoder):
         column = features[part.name].dropna()
-        if len(new := column[~column.isin(part.known)]):
+        if len(new := column[part.find(column) < 0]):
             notes.append(
                 f"Column {quote(part.name)} has values that the model has not learnt, in "
                 f"{counted(len(new), 'row')}: {listing(new.unique(), 3)}."

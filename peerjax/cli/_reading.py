@@ -15,11 +15,18 @@ _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 def define_feature_flags(values: flags.FlagValues) -> None:
-    """Adds the flags for text and images, which `_rows.choose_features` reads."""
+    """Adds the flags for the features, which `_rows.choose_features` reads."""
     flags.DEFINE_list("free_text", None, "Columns of free text; detected if omitted.", values)
     flags.DEFINE_string("text_encoder", None, "Pretrained text model: hub name or folder.", values)
     flags.DEFINE_list("image", None, "Column of image paths, relative to the table.", values)
     flags.DEFINE_string("image_encoder", None, "Pretrained image model; DINOv2 if omitted.", values)
+    flags.DEFINE_list("keep", [], "Columns to use though they seem to give the label away.", values)
+
+
+def define_label_flags(values: flags.FlagValues) -> None:
+    """Adds the flags that `_labels.read_classes` reads."""
+    flags.DEFINE_list("missing_label", [], "More labels that mean no label: skip,...", values)
+    flags.DEFINE_list("keep_label", [], "Labels such as NA that are classes.", values)
 
 
 def define_reading_flags(values: flags.FlagValues) -> None:
@@ -29,7 +36,7 @@ def define_reading_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_enum(
         "date_order", None, ["dmy", "mdy"], "The order, if 01/02/24 is unclear.", values
     )
-    flags.DEFINE_string("encoding", None, "Text encoding, if misdetected: cp1251, ...", values)
+    flags.DEFINE_string("encoding", None, "Text encoding, if not UTF-8: cp1252, ...", values)
     flags.DEFINE_bool("header", None, "The table starts with names; or --noheader.", values)
     flags.DEFINE_integer(
         "skip_rows", None, "Lines to skip at the top.", lower_bound=0, flag_values=values
@@ -37,7 +44,9 @@ def define_reading_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("sheet", None, "Sheet of a workbook, by name or position.", values)
     flags.DEFINE_list("missing", [], "More ways in which a feature says no value: -999,...", values)
     flags.DEFINE_list("text", [], "Columns to read as categories.", values)
-    flags.DEFINE_bool("match_case", False, "Keep values apart that differ in letter case.", values)
+    flags.DEFINE_bool(
+        "match_case", None, "A and a, or 1 and 01, differ; or --nomatch_case.", values
+    )
 
 
 def reading_options(values: flags.FlagValues) -> "ReadOptions":

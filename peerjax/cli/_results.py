@@ -13,7 +13,7 @@ from absl import flags
 
 import peerjax
 from peerjax.cli._rows import row_names
-from peerjax.cli._sheets import sheet_rows
+from peerjax.cli._sheets import sheet_rows, telling_columns
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli._training import Training
 from peerjax.cli.fit import MODEL_FILE
@@ -23,7 +23,8 @@ from peerjax.report.content import Content, columns_to_show
 from peerjax.report.page import render
 from peerjax.report.recheck import render_sheet
 from peerjax.report.summary import summarize
-from peerjax.storage.outputs import holds_answers, without_answers, written_together
+from peerjax.storage.edits import unedited
+from peerjax.storage.outputs import written_together
 from peerjax.tables import write_csv
 
 _FIRST_COLUMNS = ["given_label", "suggested_label", "p_wrong", "flagged"]
@@ -43,18 +44,18 @@ class Results(NamedTuple):
 def targets(
     values: flags.FlagValues, *, with_votes: bool, with_sheet: bool = True
 ) -> dict[str, Path]:
-    """Where each result goes. A table that has been answered keeps its name, and its page."""
+    """Where each result goes. A table that has been edited keeps its name, and its page."""
     out = Path(values.out).expanduser()
     found = {
         "report": out / "report.html",
-        "issues": without_answers(out / "label_issues.csv"),
+        "issues": unedited(out / "label_issues.csv"),
         "summary": out / "summary.json",
         "model": out / MODEL_FILE,
     }
     if with_votes:
         found["annotators"] = out / "annotators.csv"
     if with_sheet and values.recheck:
-        sheet = without_answers(out / "recheck.csv")
+        sheet = unedited(out / "recheck.csv")
         found |= {"sheet": sheet, "page": sheet.with_suffix(".html")}
     return found
 
@@ -76,8 +77,17 @@ def gather(
     sheet = None
     if values.recheck and not ("checked" in issues and issues["checked"].all()):
         drawn = model.recheck_sheet(values.recheck, random_state=values.seed)
-        sheet = sheet_rows(drawn, table, features.id_column, shown)
-    summary = summarize(model, training.spell(model.classes_).tolist()) | {
+        telling = telling_columns(
+            table, features.id_column, features.image_columns, issues["given_label"]
+        )
+        sheet = sheet_rows(
+            drawn, table, features.id_column, shown, set(telling) - set(training.shown)
+        )
+    summary = summarize(model, training.spell(model.classes_).tolist())
+    summary |= {
+        "positive": dict(zip(model.classes_, summary["classes"], strict=True)).get(
+            training.positive
+        ),
         "file": Path(table.source).resolve().name.encode(errors="replace").decode(),
         "detected": table.description,
         "label_column": training.label_columns[0],
@@ -89,7 +99,7 @@ def gather(
         "trusted_label": values.trusted_label,
         "seed": values.seed,
         "notes": [*table.notes, *training.notes, *model.notes_],
-        "warnings": [*cautions, *_unused_answers(values)],
+        "warnings": cautions,
         "label_columns": training.label_columns,
         "annotator_column": training.annotator_column,
         "costs": values.costs or None,
@@ -112,15 +122,6 @@ def _crowd(model: Any, training: Training, ids: pd.Series) -> annotators.Crowd |
     )
 
 
-def _unused_answers(values: flags.FlagValues) -> list[str]:
-    out = Path(values.out).expanduser()
-    return [
-        f"{path} holds answers that this run did not use; add it to --checked."
-        for path in sorted([*out.glob("recheck*"), *out.glob("label_issues*")])
-        if not any(path.samefile(used) for used in values.checked) and holds_answers(path)
-    ]
-
-
 def write(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> None:
     model, summary, issues, content, sheet, crowd = results
     summary = summary | {"files": {role: path.name for role, path in targets.items()}}
@@ -133,7 +134,7 @@ def write(results: Results, targets: dict[str, Path], checked: Sequence[str]) ->
         if crowd:
             write_csv(paths["annotators"], model.annotators_.reset_index(names="annotator"))
         if sheet is not None:
-            write_csv(paths["sheet"], sheet)
+            write_csv(paths["sheet"], sheet, for_editing=True)
             page = render_sheet(
                 sheet,
                 [str(name) for name in summary["classes"]],

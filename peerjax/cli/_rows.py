@@ -11,6 +11,7 @@ import pandas as pd
 from absl import flags
 
 from peerjax.features import (
+    check_width,
     column_roles,
     describe_unreadable,
     find_id,
@@ -37,6 +38,7 @@ def choose_features(
     values: flags.FlagValues, table: Table, frame: pd.DataFrame, id_column: str | None = None
 ) -> Features:
     """Applies the library's rule and the feature flags to `frame`, a part of `table.frame`."""
+    check_width(frame)
     check_finite(table, frame)
     categories = [name for name in map(table.find, values.text) if name in frame]
     frame = frame.astype(dict.fromkeys(categories, "category"))
@@ -54,21 +56,12 @@ def choose_features(
 
     notes = []
     if id_column is None and (id_column := find_id(frame, roles)):
-        grouped = "group" in values and values.group
-        repeats = not grouped and frame[id_column].dropna().duplicated().any()
         frame = frame.drop(columns=id_column)
-        notes.append(
-            f"Column {quote(id_column)} is taken as the id; --id names another."
-            + " Its values repeat; --group holds such rows out together." * bool(repeats)
-        )
+        notes.append(f"Column {quote(id_column)} is taken as the id; --id names another.")
     if frame.columns.empty:
         raise ValueError(
             f"{table.source}: it has no column to learn from besides {listing(table.names)}; "
             "add features, or check the --separator."
-        )
-    if texts and values.free_text is None:
-        notes.append(
-            "Free text was detected; --free_text chooses its columns, --ignore drops them."
         )
     unused = (name for name, role, _ in roles if role == "id" and names_images(table.frame[name]))
     notes += [
@@ -80,6 +73,7 @@ def choose_features(
         "image_encoder": values.image_encoder,
         "text_columns": texts,
         "image_columns": images,
+        "keep_columns": _named(values, "keep", table, frame) or None,
     }
     id_column = id_column or next(iter(images), None)
     return Features(frame, id_column, texts, images, notes + skipped, settings)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-from peerjax.cli._given import check_criterion, label_names, read_given, trusted_label
+from peerjax.classifier import repeats_as_group
+from peerjax.cli._given import label_names, positive_class, read_given
+from peerjax.cli._labels import named_class
 from peerjax.cli._reading import read
 from peerjax.cli._rows import Features, choose_features
-from peerjax.cli._sheets import read_checked
+from peerjax.cli._sheets import read_checked, shown_columns
 from peerjax.tables import (
     Labels,
     Table,
@@ -34,10 +36,11 @@ class Training:
     annotator_column: str | None
     features: Features
     labels: Labels
-    given: np.ndarray | pd.DataFrame
+    given: pd.Categorical | pd.DataFrame
     weights: np.ndarray | None
     groups: np.ndarray | None
     trusted: Any
+    positive: Any
     checked: list[pd.DataFrame] | None
     shown: list[str]
     unlabelled: int
@@ -56,10 +59,11 @@ class Training:
 
     def schema(self, used: list[str]) -> dict[str, Any]:
         """How to read a later file, of which only the columns in `used` are required."""
-        schema = self.table.schema
+        schema, texts = self.table.schema, self.features.text_columns + self.features.image_columns
+        columns = schema["columns"] | {name: {"kind": "text"} for name in texts}
         return schema | {
             "aside": [name for name in schema["names"] if name not in self.features.frame],
-            "columns": {name: schema["columns"][name] for name in used},
+            "columns": {name: columns[name] for name in used},
         }
 
 
@@ -75,11 +79,15 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
     labelled = table.frame.index.isin(rows)
     if values.checked:
         drawn_for = given.as_fitted(table, features.frame)
-        checked, labels, found = read_checked(
-            values.checked, table, features.id_column, drawn_for, rows
-        )
+        checked, labels, found = read_checked(values, table, features.id_column, drawn_for, rows)
         notes += found
-    check_criterion(values.criterion, labels)
+    groups = _groups(table, roles["group"])[labelled] if "group" in roles else None
+    if groups is None and (name := features.id_column) is not None:
+        ids = table.written(name)[labelled]
+        if repeats_as_group(ids.mask(ids == "")):
+            groups = _groups(table, name)[labelled]
+            notes.append(f"Rows that share a value of {quote(name)} are held out together.")
+    declared = None if table.weights is None else table.weights.to_numpy()[labelled]
     return Training(
         table=table,
         label_columns=label_columns,
@@ -87,11 +95,12 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
         features=features,
         labels=labels,
         given=given.of(table, rows),
-        weights=_weights(table, roles["weight"], labelled) if "weight" in roles else None,
-        groups=_groups(table, roles["group"])[labelled] if "group" in roles else None,
-        trusted=trusted_label(given.labels, values.trusted_label),
+        weights=_weights(table, roles["weight"], labelled) if "weight" in roles else declared,
+        groups=groups,
+        trusted=named_class(values, "trusted_label", given.labels),
+        positive=positive_class(values, labels),
         checked=checked,
-        shown=_shown(table, values.show, label_columns),
+        shown=shown_columns(table, values.show, label_columns),
         unlabelled=given.blanks,
         notes=notes,
     )
@@ -112,13 +121,6 @@ def _read(values: flags.FlagValues, path: str) -> tuple[Table, list[str], dict[s
     if "annotator" in roles and label_columns[1:]:
         raise flags.Error("with --annotator, --label names the one column that holds the votes")
     return table, label_columns, roles
-
-
-def _shown(table: Table, typed: list[str], label_columns: list[str]) -> list[str]:
-    names = list(dict.fromkeys(map(table.find, typed)))
-    if hidden := [name for name in names if name in label_columns]:
-        raise flags.Error(f"--show names the label {quote(hidden[0])}, which would sway a checker")
-    return names
 
 
 def _weights(table: Table, name: str, labelled: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from absl import flags
 
-from peerjax.classifier import foreign_column
-from peerjax.inference.limits import MAX_CLASSES
+from peerjax.classifier import foreign_column, same_items
+from peerjax.cli._labels import read_classes
 from peerjax.tables import Labels, Table, counted, listing, places, quote, read_labels
 
 
@@ -20,10 +20,12 @@ class Cast(NamedTuple):
             row with a vote, and a label is one of `labels.values`.
         labels: The classes. Its codes, one for each row of the table, are a vote on the rows that
             stand for an item, and -1 elsewhere.
+        ids: Each row's id, if there is a column of them, in one spelling for each item.
     """
 
     votes: pd.DataFrame
     labels: Labels
+    ids: pd.Series | None
     notes: list[str]
 
 
@@ -39,23 +41,25 @@ def read_votes(
     labels = _read_classes(table, values, columns)
     voted = np.flatnonzero(labels.codes >= 0)
     notes, row = list(labels.notes), voted % rows
+    ids = None if id_column is None else table.written(id_column)
     if annotator is None:
         who = np.array(columns, object)[voted // rows]
     else:
         who, merged = _read_annotators(table, annotator, values.match_case)
+        ids = None if ids is None else same_items(ids, pd.Series(who))
         who, notes = who[row], notes + merged
-        if id_column is not None:
-            row = _first_rows(table.written(id_column).to_numpy()[row], row)
+        if ids is not None:
+            row = _first_rows(ids.to_numpy()[row], row)
     codes = np.full(rows, -1)
     codes[row] = labels.codes[voted]
     votes = {"item": table.frame.index[row], "annotator": who}
-    votes = pd.DataFrame(votes | {"label": labels.values[labels.codes[voted]]})
-    return Cast(votes, labels._replace(codes=codes), notes)
+    votes = pd.DataFrame(votes | {"label": labels.of(labels.codes[voted])})
+    return Cast(votes, labels._replace(codes=codes), ids, notes)
 
 
-def check_item_features(table: Table, features: pd.DataFrame, id_column: str) -> list[str]:
+def check_item_features(table: Table, features: pd.DataFrame, ids: pd.Series) -> list[str]:
     """Notes on columns that differ between an item's rows. If all do, those are not one item."""
-    ids = table.written(id_column).loc[features.index]
+    ids, id_column = ids.loc[features.index], ids.name
     repeated = ids.duplicated(keep=False) & (ids != "")
     if not repeated.any():
         return []
@@ -75,33 +79,14 @@ def _read_classes(table: Table, values: flags.FlagValues, columns: Sequence[str]
     """One set of classes for all the columns, whose codes run down each in turn."""
     if len(set(columns)) < len(columns):
         raise flags.Error(f"--label names a column twice: {listing(columns, 12)}")
-    cells = [table.written(name) for name in columns]
-    kinds = [column.nunique() for column in cells]
-    # Spellings may still merge, but thousands of answers are refused whatever they are.
-    hopeless = sum(kinds) > 50 * MAX_CLASSES * len(cells)
-    labels = read_labels(
-        pd.concat([column.drop_duplicates()[:1000] for column in cells] if hopeless else cells),
-        missing=values.missing_label,
-        match_case=values.match_case,
-    )
-    if not labels.names:
-        problem = f"there is no vote in {listing(columns)}"
-    elif len(labels.names) == 1:
-        problem = f"every vote is {quote(labels.names[0])}; at least two classes are needed"
-    elif len(labels.names) > MAX_CLASSES:
-        problem = (
-            f"column {quote(columns[int(np.argmax(kinds))])} has {max(kinds):,} different answers, "
-            f"and the limit is {MAX_CLASSES} classes in all; name the votes with --label"
+    labels = read_classes(table, values, columns)
+    if (odd := _odd_column(labels, len(columns), bool(values.label))) is not None:
+        raise ValueError(
+            f"{table.source}: column {quote(columns[odd])} shares no answer with any other (it has "
+            f"{listing(table.written(columns[odd]).unique(), 3)}); name the annotators' columns "
+            "with --label=A,B,C, or the column of their names with --annotator."
         )
-    elif (odd := _odd_column(labels, len(columns), bool(values.label))) is not None:
-        problem = (
-            f"column {quote(columns[odd])} shares no answer with any other (it has "
-            f"{listing(cells[odd].unique(), 3)}); name the annotators' columns with --label=A,B,C, "
-            "or the column of their names with --annotator"
-        )
-    else:
-        return labels
-    raise ValueError(f"{table.source}: {problem}.")
+    return labels
 
 
 def _odd_column(labels: Labels, columns: int, named: bool) -> int | None:
@@ -110,10 +95,12 @@ def _odd_column(labels: Labels, columns: int, named: bool) -> int | None:
     return foreign_column(answers) if named else foreign_column(answers, fewest=1)
 
 
-def _read_annotators(table: Table, name: str, match_case: bool) -> tuple[np.ndarray, list[str]]:
+def _read_annotators(
+    table: Table, name: str, match_case: bool | None
+) -> tuple[np.ndarray, list[str]]:
     """Each row's annotator, however the name is spelt, or `None`."""
     written = table.written(name)
-    found = read_labels(written, match_case=match_case)
+    found = read_labels(written, keep=written.unique().tolist(), match_case=match_case)
     merged = written[found.codes >= 0].nunique() - len(found.names)
     note = f"Merged {counted(merged, 'other spelling')} of the names in {quote(name)}."
     return np.array([*found.names, None], object)[found.codes], [note] * (merged > 0)

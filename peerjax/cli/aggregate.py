@@ -2,11 +2,12 @@
 
 from absl import flags
 
-from peerjax.cli._reading import define_feature_flags, define_reading_flags
+from peerjax.cli._reading import define_feature_flags, define_label_flags, define_reading_flags
 
 USAGE = "peerjax aggregate VOTES [--features=TABLE] [--out=DIR]"
 EXAMPLE = "peerjax aggregate votes.csv --id=photo --label=ann,bob,cy"
 ARGUMENTS = ("VOTES",)
+WRITES_FOLDER = True
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -18,7 +19,7 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("features", None, "Table of the items' features, with their ids.", values)
     flags.DEFINE_string("checked", None, "Table of some items' ids and checked_label.", values)
     flags.DEFINE_list("ignore", [], "Columns to leave out: of --features, if it is given.", values)
-    flags.DEFINE_list("missing_label", [], "Labels that mean no vote: NA,skip,...", values)
+    define_label_flags(values)
     flags.DEFINE_string("out", "consensus", "Folder for the results.", values)
     flags.DEFINE_bool("overwrite", False, "Replace earlier results.", values)
     define_feature_flags(values)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from absl import flags
 
-from peerjax.storage.outputs import check_writable, has_key
+from peerjax.files import peek_json
+from peerjax.storage.outputs import check_writable, claimed_by_first
 
 USAGE = "peerjax demo [--out=DIR]"
 EXAMPLE = "peerjax demo --out=results/demo"
@@ -14,7 +15,7 @@ SEEDS = 8
 
 def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", "results/demo", "Folder for summary.json and curves.png.", values)
-    flags.DEFINE_bool("overwrite", False, "Replace results other than the demo's own.", values)
+    flags.DEFINE_bool("overwrite", False, "Replace the results of another job.", values)
     flags.DEFINE_integer("seeds", SEEDS, "Seeds for each loss.", lower_bound=1, flag_values=values)
 
 
@@ -25,7 +26,10 @@ def run(values: flags.FlagValues) -> None:
 def demonstrate(out: Path, seeds: int = SEEDS, steps: int = 1000, overwrite: bool = False) -> None:
     """Trains, prints the comparison and writes `summary.json` and `curves.png`."""
     targets = [out / "summary.json", out / "curves.png"]
-    check_writable(targets, overwrite or has_key(targets[0], "accuracy_by_seed"))
-    from peerjax.cli._demo import compare_losses
+    with claimed_by_first(out):
+        earlier = peek_json(targets[0])
+        is_repeat = "accuracy_by_seed" in earlier and earlier.get("seeds") == seeds
+        check_writable(targets, overwrite or is_repeat)
+        from peerjax.cli._demo import compare_losses
 
-    compare_losses(targets, seeds, steps)
+        compare_losses(targets, seeds, steps)

@@ -2,11 +2,12 @@
 
 from absl import flags
 
-from peerjax.cli._reading import define_reading_flags
+from peerjax.cli._reading import define_label_flags, define_reading_flags
 
 USAGE = "peerjax evaluate TABLE --label=COLUMN --prediction=COLUMN[,COLUMN] [--checked=FILE,...]"
 EXAMPLE = "peerjax evaluate test.csv --label=diagnosis --prediction=old,new --out=scores"
 ARGUMENTS = ("TABLE",)
+WRITES_FOLDER = True
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -18,7 +19,7 @@ def define_flags(values: flags.FlagValues) -> None:
         "column of scores for each class.",
         values,
     )
-    flags.DEFINE_list("checked", [], "Answered recheck sheets, of all rounds so far.", values)
+    flags.DEFINE_list("checked", [], "Answered recheck sheets, besides those in --out.", values)
     flags.DEFINE_bool("checked_at_random", False, "Those rows are a plain random sample.", values)
     flags.DEFINE_string("positive", None, "The class that a single score is for.", values)
     flags.DEFINE_float("threshold", None, "Score above which it is predicted.", flag_values=values)
@@ -27,8 +28,9 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("overwrite", False, "Replace earlier results.", values)
     flags.DEFINE_integer("recheck", 200, "Rows on the sheet; 0 for none.", 0, None, values)
     flags.DEFINE_string("id", None, "Column that names the rows; detected if omitted.", values)
+    flags.DEFINE_list("show", [], "Columns to show on the sheet.", values)
     flags.DEFINE_list("ignore", [], "Columns to keep off the sheet.", values)
-    flags.DEFINE_list("missing_label", [], "Labels that mean no label: NA,None,...", values)
+    define_label_flags(values)
     flags.DEFINE_integer("seed", 0, "Seed of the sheet.", 0, 2**31 - 1, values)
     define_reading_flags(values)
 

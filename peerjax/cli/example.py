@@ -5,7 +5,7 @@ from pathlib import Path
 from absl import flags
 
 from peerjax.cli._terminal import say
-from peerjax.storage.outputs import check_writable, written_together
+from peerjax.storage.outputs import check_writable
 
 USAGE = "peerjax example [--out=FILE]   or   peerjax example --answer=SHEET"
 EXAMPLE = "peerjax example && peerjax fit example.csv --label=diagnosis --out=run"
@@ -39,8 +39,7 @@ def _write(target: Path, overwrite: bool) -> None:
     from peerjax.tables import write_csv
 
     table, truth = example_table()
-    with written_together([target]) as (partial,):
-        write_csv(partial, table)
+    write_csv(target, table)
     wrong = int((table["diagnosis"] != truth).sum())
     rates = " and ".join(f"{rate:.0%} of {name}" for name, rate in FLIP_RATES.items())
     say(f"Wrote {target}: {len(table)} breast biopsies (Wolberg, Street & Mangasarian).")
@@ -65,7 +64,6 @@ def _answer(target: Path) -> None:
         raise ValueError(f"{target} holds answers already, so it is left as it is.")
     check_writable([target], overwrite=True)
     sheet["checked_label"] = sheet["id"].map(pd.Series(truth, table["id"]))
-    with written_together([target]) as (partial,):
-        write_csv(partial, sheet)
+    write_csv(target, sheet, for_editing=True)
     say(f"Answered {counted(len(sheet), 'row')} in {target}.")
     say("These answers are simulated: they are the labels from before the flips.")

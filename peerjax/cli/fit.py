@@ -5,12 +5,13 @@ from pathlib import Path
 
 from absl import flags
 
-from peerjax.cli._reading import define_feature_flags, define_reading_flags
-from peerjax.criteria import CRITERIA
+from peerjax.cli._reading import define_feature_flags, define_label_flags, define_reading_flags
+from peerjax.criteria import CRITERIA, TWO_CLASS_CRITERIA
 
 USAGE = "peerjax fit TABLE --label=COLUMN [--checked=SHEET,...]   or   peerjax fit IMAGE_FOLDER"
 EXAMPLE = "peerjax fit data.csv --label=diagnosis --out=run"
 ARGUMENTS = ("TABLE",)
+WRITES_FOLDER = True
 MODEL_FILE = "model.npz"
 METADATA_VERSION = 1
 
@@ -21,7 +22,7 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_string("out", "run", "Folder for the results.", values)
     flags.DEFINE_bool("overwrite", False, "Replace earlier results; answers are kept.", values)
-    flags.DEFINE_list("checked", [], "Answered recheck sheets, of all rounds so far.", values)
+    flags.DEFINE_list("checked", [], "Answered recheck sheets, besides those in --out.", values)
     flags.DEFINE_integer("recheck", 200, "Rows on the next recheck sheet.", 0, flag_values=values)
     flags.DEFINE_list("show", [], "Columns to show on the sheet and in the report.", values)
     flags.DEFINE_string("annotator", None, "Column that says who gave each label.", values)
@@ -31,11 +32,14 @@ def define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_list("ignore", [], "Columns to leave out, separated by commas.", values)
     flags.DEFINE_enum("criterion", "accuracy", CRITERIA, "The aim.", values)
     flags.DEFINE_float(
-        "level", 0.05, "Error allowed on the first class by neyman_pearson.", flag_values=values
+        "level", 0.05, "Error allowed on the negative class by neyman_pearson.", flag_values=values
     )
     flags.DEFINE_list("costs", [], "Cost of a false alarm and of a miss: 1,20.", values)
+    flags.DEFINE_string(
+        "positive", None, "The class that --costs, f1 and the like look for.", values
+    )
     flags.DEFINE_string("trusted_label", None, "A label that is never wrong.", values)
-    flags.DEFINE_list("missing_label", [], "Labels that mean no label: NA,None,...", values)
+    define_label_flags(values)
     flags.DEFINE_integer("seed", 0, "Seed of the folds and models.", 0, 2**31 - 1, values)
     define_feature_flags(values)
     define_reading_flags(values)
@@ -52,6 +56,8 @@ def check_flags(values: flags.FlagValues, path: str) -> None:
         values["criterion"].value = "cost"
     if values.costs and values.criterion != "cost":
         raise flags.Error(f"--costs goes with --criterion=cost, not {values.criterion}")
+    if values.positive is not None and values.criterion not in TWO_CLASS_CRITERIA:
+        raise flags.Error("--positive goes with --costs, or --criterion=f1 or neyman_pearson")
     if values.criterion == "cost":
         values["costs"].value = _costs(values.costs)
     values["checked"].value = [str(Path(name).expanduser()) for name in values.checked if name]

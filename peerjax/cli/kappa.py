@@ -7,6 +7,7 @@ from peerjax.cli._reading import define_reading_flags
 USAGE = "peerjax kappa MIXTURE COMPONENT [--mutual] [--out=DIR]"
 EXAMPLE = "peerjax kappa run.csv gammas.csv --false_alarm=0.01"
 ARGUMENTS = ("MIXTURE", "COMPONENT")
+WRITES_FOLDER = True
 
 
 def define_flags(values: flags.FlagValues) -> None:

@@ -6,7 +6,7 @@ from absl import flags
 
 from peerjax.cli._reading import define_reading_flags
 from peerjax.cli.fit import MODEL_FILE
-from peerjax.storage.outputs import check_writable
+from peerjax.storage.outputs import check_writable, recover
 
 USAGE = "peerjax predict MODEL TABLE [--out=FILE]   (TABLE may be a folder of images)"
 EXAMPLE = "peerjax predict run/model.npz new.csv --out=predictions.csv"
@@ -25,6 +25,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, model_path: str, path: str) -> None:
     if Path(model_path).is_dir():
         model_path = str(Path(model_path) / MODEL_FILE)
+    recover(Path(model_path).parent)
     target = None if values.out == "-" else Path(values.out).expanduser()
     if target:
         check_writable([target], values.overwrite, [model_path, path])

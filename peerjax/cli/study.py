@@ -38,7 +38,7 @@ def check_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues, *overrides: str) -> None:
-    out = Path(values.out or Path("results", Path(values.config).stem))
+    out = Path(values.out or Path("results", Path(values.config).stem)).expanduser()
     conduct(values.config, overrides, out, values.overwrite)
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from peerjax.features._encoded import Encoded, Part
-from peerjax.features._fit import Fit, Settings, fit_columns
+from peerjax.features._fit import Columns, Fit, Settings, fit_columns, sort_columns
 from peerjax.features._numbers import NumberColumn, write_numbers
 from peerjax.features._readings import Readings, read_again
 from peerjax.features._roles import ColumnRole, Role, column_names
-from peerjax.features.limits import MAX_ENCODED_COLUMNS
+from peerjax.features.limits import check_size
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,8 @@ class Encoder:
     @classmethod
     def fit(cls, frame: pd.DataFrame, **settings: Any) -> Self:
         """The encoder of `fit_encode`."""
-        return cls._of(fit_columns(frame, Settings(**settings)))
+        chosen = Settings(**settings)
+        return cls._of(fit_columns(sort_columns(frame, chosen), chosen))
 
     @classmethod
     def fit_encode(cls, frame: pd.DataFrame, **settings: Any) -> tuple[Self, Encoded]:
@@ -51,18 +52,20 @@ class Encoder:
         The settings are `PeerClassifier`'s `text_encoder`, `image_encoder`, `text_columns`,
         `image_columns` and `verbose`.
         """
-        fit = fit_columns(frame, Settings(**settings))
+        chosen = Settings(**settings)
+        return cls.of_columns(sort_columns(frame, chosen), chosen)
+
+    @classmethod
+    def of_columns(cls, columns: Columns, settings: Settings) -> tuple[Self, Encoded]:
+        """`fit_encode`, for a frame whose columns are already read and have their roles."""
+        fit = fit_columns(columns, settings)
         encoder = cls._of(fit)
         return encoder, encoder._assemble(fit.table, fit.ready, verbose=False)
 
     @classmethod
     def _of(cls, fit: Fit) -> Self:
         encoder = cls(fit.parts, fit.notes, fit.roles, fit.readings)
-        if encoder.size > MAX_ENCODED_COLUMNS:
-            raise ValueError(
-                f"The features encode to {encoder.size:,} columns, over the limit of "
-                f"{MAX_ENCODED_COLUMNS:,}; drop some or reduce their dimension first."
-            )
+        check_size(encoder.size)
         return encoder
 
     @property

@@ -2,10 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from peerjax.features._categories import fit_category
@@ -16,7 +15,8 @@ from peerjax.features._pretrained import DEFAULT_IMAGE_ENCODER, Embedder
 from peerjax.features._readings import Readings, read_columns
 from peerjax.features._roles import ColumnRole, Names, column_names, column_roles
 from peerjax.features._text import fit_text
-from peerjax.tables import listing
+from peerjax.features.limits import MAX_CATEGORIES, check_size, check_width
+from peerjax.tables import counted, listing
 
 # Beside other columns, an embedding's total variance is at least this. Its leading directions,
 # which hold a few percent each, then weigh as much as one column does.
@@ -48,10 +48,36 @@ class Fit(NamedTuple):
     ready: list[Encoded | None]
 
 
-def fit_columns(frame: pd.DataFrame, settings: Settings) -> Fit:
+class Columns(NamedTuple):
+    """A frame as it was read, under names that are text, and what each column is."""
+
+    table: pd.DataFrame
+    roles: list[ColumnRole]
+    readings: Readings
+    notes: list[str]
+
+    def without(self, names: Collection[str], reason: str) -> Self:
+        roles = [one._replace(reason=reason) if one.name in names else one for one in self.roles]
+        return self._replace(roles=roles)
+
+
+def sort_columns(frame: pd.DataFrame, settings: Settings) -> Columns:
+    check_width(frame)
     named = settings.text_columns, settings.image_columns
     table, readings, notes = read_columns(frame, *named)
     roles = column_roles(table, *named, find_images=settings.image_encoder is not None)
+    written, table = (one.set_axis(column_names(frame), axis=1) for one in (frame, table))
+    for name in (one.name for one in roles if one.used and one.role in _MEDIA):
+        table[name] = written[name]
+    kinds = [(one.name, one.role) for one in roles if one.used and one.role not in _MEDIA]
+    check_size(
+        sum(min(table[n].nunique(), MAX_CATEGORIES) if r == "category" else 1 for n, r in kinds)
+    )
+    return Columns(table, roles, readings, notes)
+
+
+def fit_columns(columns: Columns, settings: Settings) -> Fit:
+    table, roles, readings, notes = columns._replace(notes=list(columns.notes))
     used = {one.name: one.role for one in roles if one.used}
     for role in _MEDIA:
         if getattr(settings, f"{role}_encoder") is not None and role not in used.values():
@@ -59,15 +85,10 @@ def fit_columns(frame: pd.DataFrame, settings: Settings) -> Fit:
                 f"{role}_encoder is set, but no column was read as {role}; name one in "
                 f"{role}_columns."
             )
-    written, table = (one.set_axis(column_names(frame), axis=1) for one in (frame, table))
-    for name in (name for name in used if used[name] in _MEDIA):
-        table[name] = written[name]
+    notes = [*_left_out(roles), *notes, *_gaps(table, list(used))]
     if texts := [name for name in used if used[name] == "text"]:
-        notes.insert(0, f"Read as free text: {listing(texts, 10)}.")
-
+        notes.append(f"Read as free text: {listing(texts, 10)}.")
     fitted = list(_parts(table, roles, settings, notes))
-    if used and (empty := _empty_rows(table, list(used))):
-        notes.append(f"{empty} row(s) have no feature values at all and were imputed.")
     dates = {name: {"kind": "date"} for name in used if used[name] == "date"}
     kept = {name: readings[name] for name in used if name in readings and used[name] not in _MEDIA}
     parts, ready = [part for part, _ in fitted], [encoded for _, encoded in fitted]
@@ -88,13 +109,11 @@ def _parts(
         DEFAULT_IMAGE_ENCODER if settings.image_encoder is None else settings.image_encoder
     )
 
-    for name, role, reason in roles:
-        if reason:
-            notes.append(f"Column {name!r} was left out: {reason}.")
-        elif role == "category":
-            yield fit_category(name, table[name], notes), None
+    for name, role, _ in used:
+        if role == "category":
+            yield fit_category(name, table[name]), None
         elif role not in _MEDIA:
-            yield scaled.get(name) or fit_number(name, table[name], notes), None
+            yield scaled.get(name) or fit_number(name, table[name]), None
         else:
             model = settings.text_encoder if role == "text" else image_model
             if model is not None:
@@ -106,10 +125,17 @@ def _parts(
                 yield fit_text(name, table[name], share, summarise=model is None)
 
 
-def _empty_rows(frame: pd.DataFrame, names: list[str]) -> int:
-    empty = np.ones(len(frame), bool)
-    for name in names:
-        empty &= frame[name].isna().to_numpy()
-        if not empty.any():
-            break
-    return int(empty.sum())
+def _left_out(roles: list[ColumnRole]) -> Iterator[str]:
+    for reason in dict.fromkeys(one.reason for one in roles if one.reason):
+        first, *others = (one.name for one in roles if one.reason == reason)
+        also = f" So {'were' if others[1:] else 'was'} {listing(others)}." * bool(others)
+        yield f"Column {first!r} was left out: {reason}.{also}"
+
+
+def _gaps(table: pd.DataFrame, used: list[str]) -> list[str]:
+    blank = table[used].isna()
+    if not (names := blank.columns[blank.any()].tolist()):
+        return []
+    empty = int(blank.all(axis=1).sum())
+    rows = f"; {counted(empty, 'row')} had no feature values at all" * bool(empty)
+    return [f"Missing values in {listing(names)} were imputed and marked{rows}."]

@@ -41,11 +41,10 @@ class NumberColumn:
         return 1 + (self.missing_share > 0)
 
 
-def fit_number(name: str, column: pd.Series, notes: list[str]) -> NumberColumn:
+def fit_number(name: str, column: pd.Series) -> NumberColumn:
     values = as_numbers(column, name)
     present = values[~np.isnan(values)]
-    if missing := len(values) - len(present):
-        notes.append(f"Column {name!r} has {missing} missing value(s), imputed by its median.")
+    missing = len(values) - len(present)
     present = present[:: -(-len(present) // _SCALE_ROWS)]
     low, median, high = np.quantile(present, [0.25, 0.5, 0.75])
     away = np.abs(present[present != median] - median)

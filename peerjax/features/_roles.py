@@ -10,7 +10,7 @@ from pandas.api import types
 
 from peerjax.features._ngrams import UNSPACED
 from peerjax.features.limits import MAX_CATEGORIES
-from peerjax.tables import IMAGE_SUFFIXES, listing, looks_like_id, quote
+from peerjax.tables import IMAGE_SUFFIXES, PHRASE_WORDS, listing, looks_like_id, quote
 
 Role = Literal["number", "date", "category", "text", "image", "id", "constant"]
 Names = str | Iterable[str] | None
@@ -22,8 +22,8 @@ _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boole
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 # This many values are categories, however short the table.
 _FEW_VALUES = 20
-# The mean number of words from which values that hardly repeat are text, and any others too.
-_PHRASE_WORDS, _SENTENCE_WORDS = 3, 5
+# The mean number of words from which values are text even if they repeat.
+_SENTENCE_WORDS = 5
 _SAMPLED_CELLS = 200
 _NEARLY_ALL = 0.9
 
@@ -148,7 +148,7 @@ def _role(name: str, column: pd.Series, find_text: bool) -> ColumnRole:
     words = np.mean([_words(cell) for cell in _sample(column)] or 0)
     if distinct > MAX_CATEGORIES and words >= _SENTENCE_WORDS and find_text:
         return ColumnRole(name, "text")
-    if (not repeats or distinct > len(column) / 2) and words >= _PHRASE_WORDS:
+    if (not repeats or distinct > len(column) / 2) and words >= PHRASE_WORDS:
         return ColumnRole(name, "text", "" if find_text else "it is free text")
     if _is_named_id(name, column):
         return ColumnRole(name, "id", "it is an id")
@@ -174,6 +174,9 @@ def _is_whole(values: np.ndarray) -> bool:
 def _numbers_the_rows(column: pd.Series) -> bool:
     if len(column) < _FEW_VALUES or column.hasnans:
         return False
+    # A first column without a name is pandas' index, in which filtering leaves gaps.
+    if column.name == "column1" and column.is_monotonic_increasing:
+        return column.is_unique
     return bool(np.ptp(column.to_numpy(float)) == len(column) - 1 and column.is_unique)
 
 

@@ -1,5 +1,7 @@
 """Sizes beyond which a table is refused, before any long work, or thinned."""
 
+import pandas as pd
+
 MAX_ENCODED_COLUMNS = 10_000
 # The values of a column that get a dense indicator. With more, each also gets a sparse one.
 MAX_CATEGORIES = 100
@@ -11,3 +13,18 @@ MAX_TEXT_LENGTH = 10_000
 MAX_NGRAMS = 2**18
 # Decoded, such an image takes 320 MB. It is just below the size at which Pillow warns.
 MAX_IMAGE_PIXELS = 80_000_000
+
+
+def check_size(columns: int) -> None:
+    if columns > MAX_ENCODED_COLUMNS:
+        raise ValueError(
+            f"The features encode to {columns:,} columns or more, over the limit of "
+            f"{MAX_ENCODED_COLUMNS:,}; drop some or reduce their dimension first."
+        )
+
+
+def check_width(frame: pd.DataFrame) -> None:
+    """Refuses at once a frame with too many columns of numbers that vary."""
+    if frame.shape[1] > MAX_ENCODED_COLUMNS:
+        numbers = frame.select_dtypes(["number", "bool"])
+        check_size(int((numbers.min() < numbers.max()).sum()))

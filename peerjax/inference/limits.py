@@ -5,3 +5,5 @@ MAX_CLASSES = 1000
 MANY_CLASSES = 100
 # A class with fewer rows than this is kept, with a warning.
 RARE_ROWS = 5
+# Spellings may merge, but labels with more than this are refused unread.
+MOST_SPELLINGS = 10 * MAX_CLASSES

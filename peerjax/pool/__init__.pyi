@@ -1,6 +1,6 @@
 from ._blend import Family, Stack
 from ._neighbours import nearest_rows
-from ._pool import POOL_STEPS, Pool
+from ._pool import POOL_STEPS, Pool, quick_scores
 from ._sample import Sample, draw_sample
 from ._scorers import (
     Blend,
@@ -15,7 +15,7 @@ from ._scorers import (
 )
 from ._threads import blas_threads
 from ._two_samples import TwoSampleScores, tell_apart
-from .copies import find_copies
+from .copies import find_copies, join_groups
 
 __all__ = [
     "POOL_STEPS",
@@ -36,6 +36,8 @@ __all__ = [
     "blas_threads",
     "draw_sample",
     "find_copies",
+    "join_groups",
     "nearest_rows",
+    "quick_scores",
     "tell_apart",
 ]

@@ -23,6 +23,22 @@ POOL_STEPS = 3
 _NOISY_PULL, _DENOISED_PULL = 3.0, 8.0
 
 
+def quick_scores(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """The held-out scores of the cheap members alone, which take every label as right."""
+    members = [
+        member.prepare(member.name, sample, rng).fit(sample.targets(), smoothing, noisy=True)
+        for member in SMOOTH
+        if (smoothing := member.smoothing(sample, noisy=True))
+    ]
+    return _as_labelled(members, sample).scores
+
+
+def _as_labelled(members: list[Family], sample: Sample) -> Stack:
+    identity = np.eye(sample.classes)
+    certain = ClassNoise(identity).likelihood(sample.labels)
+    return stack(members, sample, identity, certain, _NOISY_PULL)
+
+
 class Pool:
     """Members cross-fitted on the sample's labels. `report` hears of each of `POOL_STEPS` steps.
 
@@ -69,9 +85,7 @@ class Pool:
 
     def ordinary(self) -> Stack:
         """The blend of the members that ignore noise, which takes every label as right."""
-        identity = np.eye(self.sample.classes)
-        certain = ClassNoise(identity).likelihood(self.sample.labels)
-        return stack(self._regressors + self._fixed, self.sample, identity, certain, _NOISY_PULL)
+        return _as_labelled(self._regressors + self._fixed, self.sample)
 
     def add_networks(self, transition: np.ndarray, *, peer: bool = True) -> None:
         """Trains the members that need a first estimate of the noise, if they could get weight."""

@@ -56,6 +56,6 @@ class Content:
 
 
 def columns_to_show(columns: pd.DataFrame) -> list[str]:
-    """From `PeerClassifier.columns_`: images and texts first, and numbers last."""
-    roles = columns["role"][columns["role"] != "constant"]
+    """From `PeerClassifier.columns_`: those in use, with images and texts first."""
+    roles = columns["role"][columns["reason"] == ""]
     return sorted(roles.index, key=lambda name: _ORDER.get(roles[name], 2))[:_MOST_COLUMNS]

@@ -173,8 +173,8 @@ def positive_class(summary: Summary) -> list[str]:
     """With two classes, the precision and recall of the one that the criterion or rarity marks."""
     if len(summary["classes"]) != 2 or not is_known(summary):
         return []
-    aimed = summary["criterion"] in ("f1", "cost", "neyman_pearson")
-    label = summary["classes"][1 if aimed else np.argmin(summary["class_prior"])]
+    if (label := summary.get("positive")) is None:
+        label = summary["classes"][np.argmin(summary["class_prior"])]
     found = [Figure.of(scores(summary)["peerjax", name, label]) for name in ("precision", "recall")]
     return [f"For {quote(label)}, precision is {found[0]} and recall {found[1]}."]
 

@@ -12,6 +12,8 @@ from peerjax.report._jinja import environment
 from peerjax.tables import write_csv
 
 _ANSWER = "checked_label"
+# The column that names the rows in place of ids that would give the labels away.
+CODE = "row_code"
 _BOOKKEEPING = (_ANSWER, "order", "design")
 
 
@@ -33,8 +35,7 @@ def render_sheet(
     images = images or {}
     shown = [name for name in sheet.columns[1:] if name not in _BOOKKEEPING]
     cells = sheet.astype(object).where(sheet.notna(), "").astype(str)
-    # An image's path often starts with its label.
-    naming = "order" if sheet.columns[0] in images else sheet.columns[0]
+    naming = "order" if sheet.columns[0] in (CODE, *images) else sheet.columns[0]
     content = {
         "key": f"peerjax-recheck:{sheet['design'].iloc[0]}:{len(sheet)}",
         "file": file_name,

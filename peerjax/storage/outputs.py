@@ -1,53 +1,104 @@
-"""The one rule for what a command may write.
+"""The one writer of output folders, for every command and for studies.
 
-A command replaces a file only if it was told to overwrite. It never replaces one of its inputs or
-a sheet that holds answers. It replaces all of its files or none, and touches no other file.
+One run at a time has a folder. It replaces a file only if it was told to overwrite, and never an
+input or a file that a person has edited. It replaces all of its files or none, and no others.
 """
 
 import contextlib
 import errno
 import functools
-import hashlib
-import itertools
-import json
 import os
-import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from peerjax.files import clear_partials, final_paths
+import filelock
 
-_ANSWER_HEADER = re.compile(rb"checked.?label", re.IGNORECASE)
-_NEVER_SHEETS = (".html", ".json", ".npz", ".png")
-_HEADER_BYTES = 2**20
-_PACKED = (b"PK", b"\xd0\xcf", b"\x1f\x8b", b"PAR1")  # Workbooks, gzip and Parquet hide the header.
+from peerjax import files
+from peerjax.storage.edits import RECORD, holds_answers, is_edited, record_after
+
+_LOCK = ".peerjax-lock"
+# A run's files are written to `new` in here, which becomes `ready` once all of them are whole.
+_STAGE = ".peerjax-writing"
+
+Inputs = Sequence[str | os.PathLike[str]]
 
 
-def check_writable(
-    targets: Sequence[Path], overwrite: bool, inputs: Sequence[str | os.PathLike[str]] = ()
-) -> None:
+class FolderInUseError(ValueError):
+    """Another run is writing the folder."""
+
+
+@contextlib.contextmanager
+def claimed(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Keeps other runs out of `folder`, and first completes what a killed one had finished."""
+    folder = Path(folder).expanduser()
+    lock = filelock.FileLock(folder.resolve() / _LOCK, blocking=False, is_singleton=True)
+    if lock.is_locked:  # by this thread
+        yield folder
+        return
+    _check_folder(folder)
+    with contextlib.ExitStack() as stack:
+        for new in (one for one in (*folder.parents[::-1], folder) if not one.exists()):
+            new.mkdir(exist_ok=True)
+            stack.enter_context(files.finally_run(new.rmdir))  # if it stays empty
+        try:
+            stack.enter_context(lock)
+        except filelock.Timeout:
+            raise FolderInUseError(
+                f"another run is writing to {folder}; wait for it, or choose another --out."
+            ) from None
+        stack.callback(files.concluding.clear)
+        stack.enter_context(files.finally_run((folder / _LOCK).unlink))
+        if (ready := folder / _STAGE / "ready").is_dir():
+            check_writable([folder / path.name for path in ready.iterdir()], overwrite=True)
+            _exchange(ready, folder)
+        shutil.rmtree(folder / _STAGE, ignore_errors=True)
+        yield folder
+
+
+@contextlib.contextmanager
+def claimed_by_first(folder: str | os.PathLike[str] | None) -> Iterator[None]:
+    """`claimed` for a job on several hosts: process 0 claims, and all hear of a refusal."""
+    from peerjax.train.runtime import hosts  # It loads JAX.
+
+    with contextlib.ExitStack() as stack:
+        if folder is not None:
+            hosts.on_first(lambda: str(stack.enter_context(claimed(folder))))
+        yield
+
+
+def recover(folder: Path) -> None:
+    """For a reader of `folder`: completes what a killed run had finished."""
+    if (folder / _STAGE).exists():
+        with contextlib.suppress(FolderInUseError), claimed(folder):
+            pass
+
+
+def check_writable(targets: Sequence[Path], overwrite: bool, inputs: Inputs = ()) -> None:
     """Refuses, before any long work, what could not or should not be written."""
     for target in targets:
-        folder = next(parent for parent in target.absolute().parents if parent.exists())
-        if not folder.is_dir():
-            raise ValueError(f"{folder} is a file, not a folder; choose another --out.")
-        if not os.access(folder, os.W_OK | os.X_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(folder))
+        _check_folder(target.parent)
         if target.exists():
             _check_replaceable(target, overwrite, inputs)
 
 
-def _check_replaceable(
-    target: Path, overwrite: bool, inputs: Sequence[str | os.PathLike[str]]
-) -> None:
+def _check_folder(folder: Path) -> None:
+    nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{nearest} is a file, not a folder; choose another --out.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(nearest))
+
+
+def _check_replaceable(target: Path, overwrite: bool, inputs: Inputs) -> None:
     if not target.is_file():
         raise ValueError(f"{target} exists and is not an ordinary file; choose another --out.")
     if any(Path(source).exists() and target.samefile(source) for source in inputs):
         raise ValueError(f"{target} is an input, so it is not replaced; choose another --out.")
-    if holds_answers(target):
+    if is_edited(target):
+        why = "holds answers in checked_label" if holds_answers(target) else "has been edited"
         raise ValueError(
-            f"{target} holds answers in checked_label, so it is never replaced; move it, or "
-            "choose another --out."
+            f"{target} {why}, so it is never replaced; move it, or choose another --out."
         )
     if not overwrite:
         raise ValueError(f"{target} exists; pass --overwrite to replace it, or another --out.")
@@ -61,57 +112,37 @@ def _check_replaceable(
 
 @contextlib.contextmanager
 def written_together(targets: Sequence[Path]) -> Iterator[list[Path]]:
-    """Yields temporary paths, which replace the targets only once all of them are complete.
-
-    It is a command's last work, since from the first replacement on Ctrl-C no longer stops it.
-    """
-    try:
-        for target in targets:
-            clear_partials(target)
-        with final_paths(targets) as partials:
-            yield partials
-    except OSError as error:
-        raise OSError(
-            f"could not write to {targets[0].parent}: {error.strerror or error}. "
-            "Nothing was replaced."
-        ) from None
-
-
-def holds_answers(path: Path) -> bool:
-    """Whether `path` is a table with a filled `checked_label` cell, or may be one."""
-    if path.suffix in _NEVER_SHEETS or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(_HEADER_BYTES)
-        named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"")))
-        if not (named or start.startswith(_PACKED)):
-            return False
-        digest = hashlib.file_digest(file, lambda: hashlib.sha256(start)).digest()
-    return _has_filled_cell(path, digest, named)
+    """Yields temporary paths, which replace the targets in one folder once all are complete."""
+    with claimed(targets[0].parent) as folder:
+        stage, record = folder / _STAGE, folder / RECORD
+        partials = [stage / "new" / target.name for target in targets]
+        try:
+            with files.finally_run(functools.partial(shutil.rmtree, stage)):
+                stage.mkdir(mode=0o700)
+                (stage / "new").mkdir()
+                yield partials
+                files.write_json(stage / "new" / RECORD, record_after(folder, partials))
+                for partial, target in zip(partials, targets, strict=True):
+                    files.inherit_mode(partial, target)
+                    files.sync(partial)
+                # While the run worked, someone may have edited a file or opened it.
+                check_writable([*targets, record], overwrite=True)
+                files.concluding.set()
+                _exchange((stage / "new").replace(stage / "ready"), folder)
+        except OSError as error:
+            raise OSError(
+                f"could not write to {folder}: {error.strerror or error}. Nothing was replaced."
+            ) from None
 
 
-@functools.lru_cache
-def _has_filled_cell(path: Path, digest: bytes, named: bool) -> bool:
-    """A run asks this several times, and `digest` makes it read the file again once it changes."""
-    from peerjax.tables import ReadOptions, read_table, schema_of
-
-    try:
-        table = read_table(path, ReadOptions(header=True), like=schema_of([], {}, True))
-    except ValueError:
-        return named  # What cannot be read is not known to be blank.
-    columns = [name for name in table.names if _ANSWER_HEADER.fullmatch(name.encode())]
-    return any((table.written(name) != "").any() for name in columns)
-
-
-def without_answers(path: Path) -> Path:
-    """`path` or, if that holds answers, the first of NAME-2, NAME-3, ... that does not."""
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(one for one in itertools.chain([path], numbered) if not holds_answers(one))
-
-
-def has_key(summary: Path, key: str) -> bool:
-    """Whether `summary` is a JSON object with `key`, by which a command knows its own results."""
-    try:
-        return key in json.loads(summary.read_bytes())
-    except (OSError, ValueError, TypeError):
-        return False
+def _exchange(ready: Path, folder: Path) -> None:
+    """The old files all leave before a new one comes, so that even a kill never mixes two runs."""
+    (old := ready.with_name("old")).mkdir(exist_ok=True)
+    names = sorted(path.name for path in ready.iterdir() if path.name != RECORD)
+    moves = [(folder / name, old / name) for name in names if (folder / name).exists()]
+    moves += [(ready / name, folder / name) for name in (*names, RECORD) if (ready / name).exists()]
+    with contextlib.ExitStack() as undo:
+        for source, target in moves:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()

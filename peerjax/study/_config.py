@@ -14,7 +14,8 @@ import numpy as np
 from absl import flags
 from ml_collections import ConfigDict, FieldReference, config_flags
 
-from peerjax.storage.outputs import check_writable, has_key
+from peerjax.files import peek_json
+from peerjax.storage.outputs import check_writable, claimed_by_first
 from peerjax.study._plan import name_of
 from peerjax.study._results import FILES, HISTORY, Study
 from peerjax.study._run import run
@@ -78,14 +79,15 @@ def run_config(
         raise ValueError(f"{path} both fixes and varies {both[0]}; leave one of them out.")
     rates = {name: entries[name] for name in _RATES if name in entries}
     options["settings"] = rates | options.get("settings", {})
-    if out is not None:
-        # The tables in a study's own folder are made anew from its stored runs.
-        targets = [Path(out, name) for name in (*FILES, HISTORY)]
-        own = has_key(Path(out, "run.json"), "flags")
-        hosts.on_first(lambda: check_writable(targets, overwrite or own))
-    study = run(data, config, **options, out=out, overwrite=overwrite, record=record)
-    if out is not None and hosts.is_first():
-        study.save(out)
+    with claimed_by_first(out):
+        if out is not None:
+            # The tables in a study's own folder are made anew from its stored runs.
+            targets = [Path(out, name) for name in (*FILES, HISTORY)]
+            own = "flags" in peek_json(Path(out, "run.json"))
+            hosts.on_first(lambda: check_writable(targets, overwrite or own))
+        study = run(data, config, **options, out=out, overwrite=overwrite, record=record)
+        if out is not None and hosts.is_first():
+            study.save(out)
     return study
 
 

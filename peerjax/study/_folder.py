@@ -6,7 +6,7 @@ runs/UNIT-HASH.npz   one run's history
 runs/UNIT-HASH/      a checkpoint of the runs in progress
 units/               format 1: a file for each finished unit, with one description for all its runs
 
-Only process 0 calls this.
+Only process 0 opens a `Folder`.
 """
 
 import hashlib
@@ -46,7 +46,18 @@ class Folder:
         elif any(path.glob("units/*.json")):
             raise ValueError(f"{path} holds results but no run.json; choose another folder.")
 
-    def begin(self, record: Mapping[str, Any]) -> None:
+    def begin(self, record: Mapping[str, Any], shares_runs: bool) -> None:
+        """A study that shares no run with a finished one is another study, whatever its names."""
+        stored = [*self._path.glob("runs/*.json"), *self._path.glob("units/*.json")]
+        if stored and not (shares_runs or self._overwrite):
+            raise ValueError(
+                f"{self._path} holds another study, which shares no run with this one. To add to "
+                "it, list its methods and seeds too; or choose another folder, or --overwrite."
+            )
+        if not (self._path / "run.json").exists():
+            self.describe(record)
+
+    def describe(self, record: Mapping[str, Any]) -> None:
         content = {"format": _FORMAT, "flags": self._flags, **record}
         earlier = {"format 1": self._first_format} if self._first_format else {}
         write_json(self._path / "run.json", content | earlier | {"environment": environment()})

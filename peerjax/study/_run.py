@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from peerjax.identity import Description
 from peerjax.methods import sees_true_rates
+from peerjax.storage.outputs import claimed_by_first
 from peerjax.storage.results import Row
 from peerjax.study import _plan
 from peerjax.study._design import Design, Runs
@@ -75,17 +76,31 @@ def run(
         raise ValueError("tune chooses on validation rows; set validation above 0.")
     if both := settings.keys() & tune.keys():
         raise ValueError(f"{min(both)!r} is in both settings and tune; keep it in one.")
-    folder = functools.cache(lambda: Folder(Path(out or ""), design, overwrite))
+    units = _plan.units(config, chosen, {**settings, **tune})
+    folder = functools.cache(lambda: Folder(Path(out or "").expanduser(), design, overwrite))
+    with claimed_by_first(out):
+        noted = {} if record is None else {"config": record}
+        rows = _rows(design, units, None if out is None else folder, noted, progress)
+    compared = {method: _plan.compared(settings, tune, method) for method in chosen}
+    return _study(rows, compared, list(config.history))
 
+
+def _rows(
+    design: Design,
+    units: Iterable[_plan.Unit],
+    folder: Callable[[], Folder] | None,
+    record: Mapping[str, Any],
+    progress: bool | None,
+) -> list[Row]:
+    """A row for each run, from the folder or else by training it."""
     # A mistake in the last method should not wait for the others to train.
     planned = []
-    for unit in _plan.units(config, chosen, {**settings, **tune}):
+    for unit in units:
         runs = design.runs(unit)
         described = description.describe_runs(runs.job)
-        found = {} if out is None else _ask(folder, Folder.finished, unit, runs, described)
+        found = _ask(folder, Folder.finished, unit, runs, described) or {}
         planned.append((unit, runs, described, found))
-    if out is not None:
-        _ask(folder, Folder.begin, {} if record is None else {"config": record})
+    _ask(folder, Folder.begin, record, any(found for *_, found in planned))
 
     rows = []
     with progress_bar("Study", len(planned), progress) as bar:
@@ -93,25 +108,24 @@ def run(
             bar.set_description_str(unit.name, refresh=False)
             if missing := [run for run, name in enumerate(runs.names) if name not in found]:
                 rest = Runs(runs.job.subset(missing), [runs.places[run] for run in missing])
-                checkpoint = None if out is None else _ask(folder, Folder.checkpoint, unit, rest)
+                checkpoint = _ask(folder, Folder.checkpoint, unit, rest)
                 result = rounds.train(rest.job, progress, checkpoint)
                 new: dict[str, tuple[Description, Row]] = {}
                 for run, name in enumerate(rest.names):
                     found[name] = _measured(result, run, rest.job.data)
                     new[name] = described[missing[run]], found[name]
-                if out is not None:
-                    _ask(folder, Folder.keep, unit, new, checkpoint)
+                _ask(folder, Folder.keep, unit, new, checkpoint)
             own = {"method": unit.method, "true_rates": sees_true_rates(unit.config.objective)}
             for name, place in zip(runs.names, runs.places, strict=True):
                 rows.append(own | unit.fixed | place | found[name])
             bar.update()
-    compared = {method: _plan.compared(settings, tune, method) for method in chosen}
-    return _study(rows, compared, list(config.history))
+    _ask(folder, Folder.describe, record)
+    return rows
 
 
 def _ask(folder: Any, action: Any, *arguments: Any) -> Any:
-    """Process 0 opens the folder and acts on it, and every process gets the answer."""
-    return hosts.on_first(lambda: action(folder(), *arguments))
+    """Process 0 opens the folder, if any, and acts on it, and every process gets the answer."""
+    return folder and hosts.on_first(lambda: action(folder(), *arguments))
 
 
 def _measured(result: Result, run: int, data: Data) -> Row:

@@ -3,10 +3,18 @@
 from peerjax.tables._arrays import spread_lists
 from peerjax.tables._columns import convert_frame
 from peerjax.tables._folder import IMAGE_COLUMN, IMAGE_SUFFIXES, LABEL_COLUMN
-from peerjax.tables._labels import Labels, is_continuous, read_labels
+from peerjax.tables._labels import DoubtfulLabelError, Labels, is_continuous, read_labels
 from peerjax.tables._names import looks_like_id
 from peerjax.tables._read import Table, read_table, schema_of
-from peerjax.tables._text import counted, listing, places, quote
+from peerjax.tables._text import (
+    PHRASE_WORDS,
+    counted,
+    is_phrase,
+    listing,
+    places,
+    quote,
+    spelling_key,
+)
 from peerjax.tables._types import ReadOptions
 from peerjax.tables._write import write_csv
 
@@ -14,12 +22,15 @@ __all__ = [
     "IMAGE_COLUMN",
     "IMAGE_SUFFIXES",
     "LABEL_COLUMN",
+    "PHRASE_WORDS",
+    "DoubtfulLabelError",
     "Labels",
     "ReadOptions",
     "Table",
     "convert_frame",
     "counted",
     "is_continuous",
+    "is_phrase",
     "listing",
     "looks_like_id",
     "places",
@@ -27,6 +38,7 @@ __all__ = [
     "read_labels",
     "read_table",
     "schema_of",
+    "spelling_key",
     "spread_lists",
     "write_csv",
 ]

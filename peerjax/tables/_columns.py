@@ -12,19 +12,21 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from peerjax.tables._arrays import typed
-from peerjax.tables._dates import from_serials, naive, read_dates
+from peerjax.tables._dates import from_serials, naive, read_dates, with_centuries
 from peerjax.tables._names import looks_like_id
-from peerjax.tables._numbers import read_numbers
+from peerjax.tables._numbers import read_numbers, units
 from peerjax.tables._text import (
     NO_VALUE,
     NO_WORD,
     counted,
     distinct,
     fold,
+    is_phrase,
     listing,
     merge_spellings,
     places,
     quote,
+    rival_spellings,
     spelling_key,
 )
 from peerjax.tables._types import RawTable, ReadOptions
@@ -35,7 +37,9 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _TRUTH_LATER = _TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "yes": 1.0, "no": 0.0}
 _READERS = {"number": read_numbers, "date": read_dates}
 _SAMPLE = 300
-_FEW_VALUES = 20
+_FEW_VALUES, _MOST_CATEGORIES = 20, 100
+# Several words in over this share of the cells say more than "no value".
+_MOST_STRAYS = 0.1
 # A column with more distinct texts than this is not searched for variant spellings.
 _MANY_VALUES = 20_000
 _CODE = re.compile(r"0\d+|\d{16,}", re.ASCII)
@@ -85,6 +89,7 @@ class Converter:
         self._missing = {fold(text) for text in self._options.missing}
         self._marks = set(raw.marks.values())
         self._orders: set[str] = set()
+        self._stray_notes: dict[str, str] = {}
         self.notes: list[str] = []
         self.specs: Specs = {}
 
@@ -92,13 +97,13 @@ class Converter:
         """The values of the columns at these positions, under these names."""
         drafts = {name: self._draft(name, at, name in as_text) for name, at in columns.items()}
         finish = {"number": self._number, "date": self._date, "boolean": self._boolean}
-        return {
+        values = {
             name: finish.get(draft.kind, self._text)(draft) if isinstance(draft, _Column) else draft
             for name, draft in drafts.items()
         }
-
-    def _note(self, fact: str, flag: str) -> None:
-        self.notes.append(f"{fact}; {flag}." if flag and self._has_flags else f"{fact}.")
+        names, notes = list(self._stray_notes), list(self._stray_notes.values())
+        self.notes += notes[:2] + [f"So are some of {listing(names[2:])}."] * bool(names[2:])
+        return values
 
     def _draft(self, name: str, position: int, as_text: bool) -> Any:
         """The finished values if the file's own types suffice, or else a `_Column`."""
@@ -151,12 +156,8 @@ class Converter:
             varied = good.sum() > 10 and bad.sum() <= max(3, good.sum() / 10)
             if stray <= found / 9 or (stray == 1 and found > 2) or varied:
                 return kind
-            if found >= stray:
-                self._note(
-                    f"Column {quote(column.name)} mixes {kind}s with words "
-                    f"({listing(texts[bad], 3)}), so it is read as categories",
-                    "if the words mean no value, pass them to --missing",
-                )
+            if found >= stray and len(texts) > _MOST_CATEGORIES:
+                return kind  # As categories they would be lost, so `_report_strays` asks.
         return "text"
 
     def _is_blank(self, texts: np.ndarray) -> np.ndarray:
@@ -176,16 +177,22 @@ class Converter:
         rows = np.flatnonzero(strays[column.codes])
         where = places(self._raw.unit, self._raw.lines[rows].tolist())
         words = listing(column.texts[pd.unique(column.codes[rows])], 3)
-        if self._like and len(rows) > column.counts[valid].sum():
+        is_lossy = strays.sum() > 1 and len(rows) > max(_MOST_STRAYS * len(column.codes), 3)
+        if len(rows) > column.counts[valid].sum() if self._like else is_lossy:
             raise ValueError(
                 f"column {quote(column.name)} should hold {noun}, but has {words} on {where}; "
-                f"correct it{', or pass --missing if that means no value' * self._has_flags}."
+                f"correct it{', or pass --missing if that means no value' * self._has_flags}"
+                f"{self._or_else(column)}."
             )
-        self._note(
+        self._stray_notes[column.name] = (
             f"Column {quote(column.name)} holds {noun}, so {counted(len(rows), 'other cell')} "
-            f"({words} on {where}) {'is' if len(rows) == 1 else 'are'} read as missing",
-            "" if self._like else "--text reads a column as categories instead",
+            f"({words} on {where}) {'is' if len(rows) == 1 else 'are'} read as missing."
         )
+
+    def _or_else(self, column: _Column) -> str:
+        """The ways to do without a column that cannot be converted."""
+        how = "name it in --text" if self._has_flags else "give it the category type"
+        return "" if self._like else f", or leave {quote(column.name)} out, or {how}"
 
     def _example(self, column: _Column) -> str:
         """The first cell that has two readings."""
@@ -210,13 +217,30 @@ class Converter:
                     "pass --decimal=point or --decimal=comma."
                 )
             if has_comma and not earlier:
-                flag = "if the comma is a decimal mark, pass --decimal=comma"
-                self._note(f"{self._example(column)} is read as thousands", flag)
+                flag = "; if the comma is a decimal mark, pass --decimal=comma" * self._has_flags
+                self.notes.append(f"{self._example(column)} is read as thousands{flag}.")
         self._report_strays(column, readings.valid, "numbers")
-        return self._finish_numbers(column.name, readings.values(mark)[column.codes], mark)
+        values = np.where(self._is_missing(column), np.nan, readings.values(mark))
+        found = units(column.texts, values)
+        if len(found) > 1:
+            raise ValueError(
+                f"column {quote(column.name)} mixes units, as in {listing(found.values(), 3)}; "
+                f"write all its values alike{self._or_else(column)}."
+            )
+        return self._finish_numbers(column.name, values[column.codes], mark, next(iter(found), ""))
 
-    def _finish_numbers(self, name: str, values: np.ndarray, mark: str | None) -> np.ndarray:
+    def _is_missing(self, column: _Column) -> np.ndarray | bool:
+        return bool(self._missing) and self._is_blank(column.texts)
+
+    def _finish_numbers(
+        self, name: str, values: np.ndarray, mark: str | None, unit: str = ""
+    ) -> np.ndarray:
         values = values if values.dtype.kind == "f" else values.astype(float)
+        earlier = self._like.get(name, {}).get("unit", unit)
+        if unit != earlier and (unit or (earlier == "%" and (values > 1).mean() > 0.5)):
+            raise ValueError(
+                f"column {quote(name)} was written as {earlier} in the first table; do so here too."
+            )
         if self._missing:
             codes = read_numbers(list(self._missing)).values(mark)
             values = np.where(np.isin(values, codes), np.nan, values)
@@ -231,7 +255,8 @@ class Converter:
                 return from_serials(values)
             if kind:
                 raise ValueError(f"column {quote(name)} should hold dates, but holds numbers.")
-        self.specs[name] = {"kind": "number"} | ({"decimal": mark} if mark else {})
+        written = {"decimal": mark, "unit": unit}
+        self.specs[name] = {"kind": "number"} | {key: one for key, one in written.items() if one}
         return values
 
     def _date(self, column: _Column) -> np.ndarray:
@@ -247,17 +272,13 @@ class Converter:
                 order = "dmy" if dotted else self._like.get(column.name, {}).get("order")
             if order is None:
                 fix = "pass --date_order=dmy or mdy" if self._has_flags else "use pd.to_datetime"
-                problem = f"{self._example(column)} may have the day or the month first; {fix}."
-                if self._has_flags or self._like:
-                    raise ValueError(problem)
-                self.notes.append(problem)
-                return self._text(column)
+                raise ValueError(
+                    f"{self._example(column)} may have the day or the month first; {fix}."
+                )
         self._report_strays(column, readings.valid, "dates")
         self.specs[column.name] = {"kind": "date"} | ({"order": order} if order else {})
-        values = readings.values(order)
-        if self._missing:
-            values[self._is_blank(column.texts)] = np.datetime64("NaT", "us")
-        return values[column.codes]
+        values = np.where(self._is_missing(column), np.datetime64("NaT"), readings.values(order))
+        return with_centuries(column.name, column.texts, values)[column.codes]
 
     def _boolean(self, column: _Column) -> np.ndarray:
         values = np.array([_TRUTH_LATER.get(fold(text), np.nan) for text in column.texts])
@@ -271,21 +292,21 @@ class Converter:
             return np.where(column.texts == "", np.nan, column.texts)[column.codes]
         earlier = self._like.get(column.name, {})
         match_case = earlier.get("match_case", self._options.match_case)
-        blank, counts = NO_WORD | self._missing, column.counts
+        blank = NO_WORD | self._missing
         keys = [None if fold(t) in blank else spelling_key(t, match_case) for t in column.texts]
-        spellings = merge_spellings(column.texts, keys, counts)
-        chosen = {key: found[0] for key, found in spellings.items()}
+        spellings = merge_spellings(column.texts, keys, column.counts)
+        if match_case is None and (match_case := bool(rival_spellings(spellings.values()))):
+            keys = [
+                key and spelling_key(t, True) for key, t in zip(keys, column.texts, strict=True)
+            ]
+            spellings = merge_spellings(column.texts, keys, column.counts)
         known = {spelling_key(text, match_case): text for text in earlier.get("values", ())}
-        chosen = {key: known.get(key, text) for key, text in chosen.items()}
-        # Values that hardly repeat are free text or ids, whose spellings are of no interest.
-        repeats = len(chosen) <= max(len(column.codes) / 2, _FEW_VALUES)
-        merged = [one for one in spellings.values() if len(one) > 1]
-        if merged and repeats and not self._like:
-            example = f"In column {quote(column.name)}, spellings such as {listing(merged[0], 3)}"
-            self._note(f"{example} are read as one value", "--match_case keeps letter cases apart")
+        chosen = {key: known.get(key, next(iter(found))) for key, found in spellings.items()}
         order = {key: code for code, key in enumerate(sorted(chosen))}
         codes = np.array([order.get(key, -1) for key in keys], np.min_scalar_type(-len(order) - 2))
         categories = np.array([chosen[key] for key in order], dtype=object)
-        stored = categories.tolist() if repeats else []
+        # Values that hardly repeat are free text or ids, whose spellings are of no interest.
+        repeats = len(chosen) <= max(len(column.codes) / 2, _FEW_VALUES)
+        stored = [text for text in categories if not is_phrase(text)] if repeats else []
         self.specs[column.name] = {"kind": "text", "values": stored, "match_case": match_case}
         return pd.Categorical.from_codes(codes[column.codes], categories, validate=False)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from peerjax.tables._text import fold
+from peerjax.tables._text import fold, quote
 from peerjax.tables._types import Readings
 
 # English, German, French and Spanish names; three letters or more of one stand for it.
@@ -41,6 +41,9 @@ _CJK = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de)\b"
 )
+_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geb|naiss|naci|nasc", re.IGNORECASE)
+# As in Java and Weka, a year of two digits is at most this far ahead.
+YEARS_AHEAD = 20
 _LONGEST = 60
 _SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 
@@ -62,6 +65,27 @@ def read_dates(texts: Sequence[str] | np.ndarray) -> Readings:
     if any(map(any, spelled)):
         dmy[rest], mdy[rest] = map(_from_iso, zip(*spelled, strict=True))
     return Readings(("dmy", "mdy"), dmy, mdy)
+
+
+def with_centuries(name: str, texts: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    """Moves a two-digit year that would lie ahead into the last century, where the column shows it.
+
+    It does by a name such as `birth_date`, or by years both far ahead and before 2000.
+    """
+    years, now = dates.astype("M8[Y]"), np.datetime64("now")
+    ahead = dates > now
+    ahead[ahead] = [
+        str(year) not in text for year, text in zip(years[ahead], texts[ahead], strict=True)
+    ]
+    far = ahead & (years > now.astype("M8[Y]") + YEARS_AHEAD)
+    if not (_BIRTH.search(name) or (far.any() and (years < np.datetime64("2000")).any())):
+        if far.any():
+            raise ValueError(
+                f"{quote(texts[far][0])} in column {quote(name)} may be in {years[far][0] - 100} "
+                f"or {years[far][0]}; write the years in four digits, or leave the column out."
+            )
+        return dates
+    return np.where(ahead, naive(pd.Series(dates) - pd.DateOffset(years=100)), dates)
 
 
 def from_serials(days: np.ndarray) -> np.ndarray:

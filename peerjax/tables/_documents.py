@@ -1,5 +1,6 @@
 """Reads the text formats that say what their columns are: JSON Lines, JSON and ARFF."""
 
+import collections
 import dataclasses
 import json
 import re
@@ -7,16 +8,29 @@ import re
 import numpy as np
 import pandas as pd
 
+from peerjax.tables import limits
 from peerjax.tables._arrays import from_frame
+from peerjax.tables._dates import YEARS_AHEAD
 from peerjax.tables._delimited import read_delimited
-from peerjax.tables._text import quote
+from peerjax.tables._text import listing, quote
 from peerjax.tables._types import Hints, RawTable, ReadOptions
 
 _REMARK = rb"(?m:^(?:#|//|```).*)"
 JSON_START = re.compile(rb'(?:%s|\s)*+(?:\[\s*)?\{\s*"' % _REMARK)
 ARFF_START = re.compile(rb"(?:\s*+%.*\n)*+\s*@relation\s", re.IGNORECASE)
 _QUOTED = rb"'(?:[^'\\\n]|\\.)*+'|\"(?:[^\"\\\n]|\\.)*+\""
-_ATTRIBUTE = re.compile(rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(\{?)" % _QUOTED)
+_ATTRIBUTE = re.compile(
+    rb"(?im)^[ \t]*@attribute\s+(%s|[^\s{]+)\s*(?:(\{)|date[ \t]+(%s|[^\s%%]+))?"
+    % (_QUOTED, _QUOTED)
+)
+_WEIGHT = re.compile(rb"(?m),?[ \t]*\{([\d.eE+-]+)\}[ \t]*$")
+# The letters of Java's date formats, as Python spells them.
+_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "EEEE": "%A", "EEE": "%a"}
+_DATE_FIELDS |= dict(
+    zip("yMdHhmsSaZXzD", re.findall("..", "%Y%m%d%H%I%M%S%f%p%z%z%Z%j"), strict=True)
+)
+# Records are no table if they would leave a large one emptier than this.
+_LEAST_FILLED, _FEW_CELLS = 0.01, 10**6
 
 
 def read_json(data: bytes) -> RawTable:
@@ -27,7 +41,9 @@ def read_json(data: bytes) -> RawTable:
     for line, text in enumerate([data] if is_list else data.split(b"\n"), 1):
         try:
             records[line] = json.loads(text) if text.strip() else {}
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise ValueError(f"line {line} is nested too deeply; flatten it.") from None
+        except ValueError as error:
             raise ValueError(
                 f"line {line + getattr(error, 'lineno', 1) - 1} is not valid JSON; write one "
                 "record on each line, or one list of records."
@@ -37,9 +53,22 @@ def read_json(data: bytes) -> RawTable:
         if not isinstance(record, dict):
             raise ValueError(f'{unit} {place} is {quote(record)}, not a record like {{"x": 1}}.')
     lines = [place for place, record in records.items() if record]
-    frame = pd.DataFrame([_flat(records[place]) for place in lines], dtype=object)
-    raw = from_frame(frame, "JSON" if is_list else "JSON Lines")
+    rows = [_flat(records[place]) for place in lines]
+    _check_keys(rows)
+    raw = from_frame(pd.DataFrame(rows, dtype=object), "JSON" if is_list else "JSON Lines")
     return dataclasses.replace(raw, lines=np.array(lines), unit=unit)
+
+
+def _check_keys(rows: list[dict[str, object]]) -> None:
+    uses = collections.Counter(key for row in rows for key in row)
+    if len(rows) * len(uses) > max(uses.total() / _LEAST_FILLED, _FEW_CELLS):
+        rare = [key for key in uses if uses[key] <= _LEAST_FILLED * len(rows)]
+        field = collections.Counter(key.rpartition(".")[0] for key in rare).most_common(1)[0][0]
+        raise ValueError(
+            f"{f'the field {quote(field)} has' if field else 'its records have'} {len(rare):,} "
+            f"keys that few records share ({listing(rare, 2)}); remove them, or make them values."
+        )
+    limits.check_shape(len(rows), len(uses))
 
 
 def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
@@ -59,12 +88,37 @@ def read_arff(data: bytes, options: ReadOptions, hints: Hints) -> RawTable:
     if not rest or re.search(rb"(?m)^[ \t]*\{", rest[0]):
         raise ValueError("it has no @data line, or has sparse rows; save it as dense ARFF or CSV.")
     attributes = _ATTRIBUTE.findall(head)
-    header = b",".join(name for name, _ in attributes)
+    header = b",".join(name for name, *_ in attributes)
+    first, lines = head.count(b"\n") + 1, rest[0].split(b"\n")
+    weights = {
+        at: float(w[1]) for at, line in enumerate(lines, first) if (w := _WEIGHT.search(line))
+    }
     tokens = rb"%s|(?m:^[ \t]*%%.*)|(?<=[,\n]) *\? *(?=[,\n])" % _QUOTED
-    text = b"\n" * head.count(b"\n") + re.sub(tokens, _as_csv, header + rest[0])
-    nominal = [position for position, (_, kind) in enumerate(attributes) if kind == b"{"]
+    text = b"\n" * (first - 1) + re.sub(tokens, _as_csv, header + _WEIGHT.sub(b"", rest[0]))
     raw = read_delimited(text, dataclasses.replace(options, separator=",", header=True), hints)
-    return dataclasses.replace(raw, form=["ARFF"], nominal=nominal)
+    for at, (name, _, form) in enumerate(attributes):
+        if form:
+            raw.columns[at] = _dates(raw.as_written(at), name.decode(), form.decode())
+    if weights:
+        raw.weights = np.array([weights.get(line, 1.0) for line in raw.lines])
+    nominal = [position for position, (_, brace, _) in enumerate(attributes) if brace]
+    return dataclasses.replace(raw, form=["ARFF", *["weighted"] * bool(weights)], nominal=nominal)
+
+
+def _dates(cells: pd.Series, name: str, form: str) -> pd.Series:
+    def spelt(run: re.Match[str]) -> str:
+        return run[1] or _DATE_FIELDS.get(run[0]) or _DATE_FIELDS.get(run[2], run[0])
+
+    form = re.sub(r"\\(.)", r"\1", form[1:-1]) if form[0] in "'\"" else form
+    pattern = re.sub(r"'([^']+)'|([A-Za-z])\2*", spelt, form)
+    dates = pd.to_datetime(cells.str.strip(), format=pattern, utc=True, errors="coerce")
+    if (bad := dates.isna() & (cells.str.strip() != "")).any():
+        raise ValueError(f"{quote(cells[bad].iloc[0])} in {name} is no date of the form {form}.")
+    if "%y" not in pattern:
+        return dates
+    return dates.mask(
+        dates.dt.year > pd.Timestamp.now().year + YEARS_AHEAD, dates - pd.DateOffset(years=100)
+    )
 
 
 def _as_csv(token: re.Match[bytes]) -> bytes:

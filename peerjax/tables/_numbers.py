@@ -1,4 +1,4 @@
-"""Reads numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5, 12% or 1:30."""
+"""Reads numbers as people write them: 1,234.5, 1.234,5, 1 234,5, (12), 12-, $5, 12%, <5 or 1:30."""
 
 import re
 from collections.abc import Sequence
@@ -23,6 +23,11 @@ def _pattern(decimal: str, group: str) -> re.Pattern[str]:
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _CURRENCY = re.compile(r" ?(?:(?:US|R|A|C)?\$|[€£¥₹₩₽]|\b(?:USD|EUR|GBP|CHF)\b) ?")
+_SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
+_BOUND = re.compile(r"(<=|>=|=<|=>|[<>≤≥~≈])? ?(.*)", re.DOTALL)
+# A strict bound lies this far beside its number, relatively, so that <5 and >5 stay apart.
+_BESIDE = {"<": -1e-9, ">": 1e-9}
+_DRESSED, _SCALES = re.compile(r"[^\d.,+\- ]"), {"%", "h:mm", "h:mm:ss"}
 _DIGIT = re.compile(r"\d|inf|∞", re.IGNORECASE)
 _CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
@@ -37,10 +42,31 @@ def read_numbers(texts: Sequence[str] | np.ndarray) -> Readings:
     readings = Readings((".", ","), _parse(texts, "."), _parse(texts, ","))
     rest = [i for i in np.flatnonzero(~readings.valid).tolist() if _DIGIT.search(texts[i])]
     if rest:
-        bare, divisors = zip(*map(_undress, texts[rest]), strict=True)
+        bare, divisors, sides = zip(*map(_undress, texts[rest]), strict=True)
         for reading, mark in zip((readings.first, readings.second), ".,", strict=True):
-            reading[rest] = _parse(np.array(bare, dtype=object), mark) / divisors
+            values = _parse(np.array(bare, dtype=object), mark) / divisors
+            reading[rest] = values * (1 + np.sign(values) * sides) + (values == 0) * sides
     return readings
+
+
+def units(texts: np.ndarray, values: np.ndarray) -> dict[str, str]:
+    """The units that these numbers are written in, each with an example.
+
+    >>> units(np.array(["$12", "13", "USD 7", "¥900", "0"]), np.array([12, 13, 7, 900, 0]))
+    {'$': '$12', '¥': '¥900'}
+    """
+    found: dict[str, str] = {}
+    for text in texts[np.abs(values) > 0].tolist():
+        found.setdefault(_unit(text) if _DRESSED.search(text) else "", text)
+    # A price may lack its sign, but 13 beside 12% or 1:30 is on another scale.
+    return {unit: text for unit, text in found.items() if unit or found.keys() & _SCALES}
+
+
+def _unit(text: str) -> str:
+    if clock := _CLOCK.fullmatch(text := plain(text)):
+        return "h:mm:ss" if clock[4] or clock[5] else "h:mm"
+    sign = found[0].strip() if (found := _CURRENCY.search(text)) else "%" * ("%" in text)
+    return _SYMBOLS.get(sign, sign)
 
 
 def too_long(column: pd.Series) -> bool:
@@ -59,19 +85,20 @@ def _parse(texts: np.ndarray, mark: str) -> np.ndarray:
     return values
 
 
-def _undress(text: str) -> tuple[str, int]:
-    """The text without currency, percent or an unusual sign, and what to divide its value by."""
+def _undress(text: str) -> tuple[str, int, float]:
+    """The bare number, what to divide its value by, and how far beside it a bound lies."""
     text, divisor = _CURRENCY.sub("", plain(text), count=1).replace("∞", "inf"), 1
-    text = text.removeprefix("'")
+    bound, text = _BOUND.findall(text.removeprefix("'"))[0]
     if clock := _CLOCK.fullmatch(text):
         sign, hour, minute, second, half = clock.groups("")
         hours = float(hour) % 12 + 12 * (half.lower() == "pm") if half else float(hour)
         # Whole microseconds show neither decimal mark.
-        return f"{sign}{(3600 * hours + 60 * int(minute) + float(second or 0)) * 1e6:.0f}", 10**6
-    if text.startswith("(") and text.endswith(")"):
+        seconds = 3600 * hours + 60 * int(minute) + float(second or 0)
+        text, divisor = f"{sign}{seconds * 1e6:.0f}", 10**6
+    elif text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
     elif text.endswith("-"):
         text = "-" + text[:-1].strip()
     if text.endswith("%"):
         text, divisor = text[:-1].strip(), 100
-    return text.replace("- ", "-", 1), divisor
+    return text.replace("- ", "-", 1), divisor, _BESIDE.get(bound, 0.0)

@@ -55,6 +55,11 @@ class Table:
         return self._raw.has_gaps
 
     @property
+    def weights(self) -> pd.Series | None:
+        """Each row's weight, if the format gives them."""
+        return None if self._raw.weights is None else pd.Series(self._raw.weights, self.frame.index)
+
+    @property
     def is_folder(self) -> bool:
         return Path(self.source).is_dir()
 
@@ -141,11 +146,6 @@ def _open(path: str, options: ReadOptions, hints: Hints) -> RawTable:
         reader = read_arff if ARFF_START.match(data) else read_delimited
         raw = read_json(data) if JSON_START.match(data) else reader(data, options, hints)
         raw.form.append(encoding)
-        if encoding == "cp1252" and not options.encoding:
-            raw.notes.append(
-                "The file is not UTF-8, so it was read as Western European (cp1252); if accents "
-                "look wrong, pass --encoding."
-            )
     elif kind == "workbook":
         raw = read_workbook(data, options, hints)
     else:

@@ -3,16 +3,15 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
-import math
 import re
 import sys
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import IO, Any
-
-import charset_normalizer
 
 from peerjax.tables import limits
 from peerjax.tables._text import listing
@@ -23,10 +22,6 @@ _PACKINGS: dict[str, tuple[bytes, Any]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
-_UTF8 = ("ascii", "utf_8")
-_ENCODINGS = [*_UTF8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# charset-normalizer scores a reading's odd characters. Past this, it is another script's bytes.
-_MOST_CHAOS = 0.5
 _OTHER_FORMATS = re.compile(rb"%PDF-|\s*<(?:\?xml|!doctype|html|table)|\s*\[\s*\[", re.IGNORECASE)
 _CHUNK = 2**24
 
@@ -99,27 +94,26 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The text in UTF-8 with lines that end in LF, and its former encoding."""
     if _OTHER_FORMATS.match(data):
         raise ValueError("it holds a PDF file, XML or nested lists, not a table; save it as CSV.")
-    name = encoding or _encoding(data)
+    marked = json.detect_encoding(data).removesuffix("-sig").upper()  # by a byte-order mark
+    name = marked if not encoding or marked != "UTF-8" or data.startswith(BOM_UTF8) else encoding
     try:
-        data = data if name == "UTF-8" and not encoding else data.decode(name).encode()
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"it cannot be read with --encoding={name} ({error}).") from None
-    data = data.removeprefix("\ufeff".encode()).removesuffix(b"\x1a").replace(b"\0", b"")
+        data = data.decode(name).encode()
+    except LookupError:
+        raise ValueError(f"--encoding={name} names no encoding; try cp1252 or gbk.") from None
+    except UnicodeDecodeError as error:
+        raise ValueError(_undecodable(data[: error.start].decode(name, "ignore"), name)) from None
+    data = data.removeprefix(BOM_UTF8).removesuffix(b"\x1a").replace(b"\0", b"")
     # Python's csv module writes CR CR LF on Windows unless it is told not to, hence CR LF twice.
     for ending in (b"\r\n", b"\r\n", b"\r"):
         data = data.replace(ending, b"\n") if b"\r" in data else data
     return data if data.endswith(b"\n") else data + b"\n", name
 
 
-def _encoding(data: bytes) -> str:
-    """charset-normalizer's choice. Its scores are for prose, so they do not overrule UTF-8."""
-    readings = charset_normalizer.from_bytes(
-        data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+def _undecodable(before: str, name: str) -> str:
+    line = max(before.count("\n"), before.count("\r")) + 1
+    mixed = name == "UTF-8" and not before.rpartition("\n")[0].lstrip("\ufeff").isascii()
+    return (
+        f"line {line} is not {name} text{', unlike earlier ones; retype it or' if mixed else ';'} "
+        "save the file as UTF-8, or name its encoding: --encoding=cp1252 for Excel on Windows in "
+        "Western languages, or cp1250, cp1251, gbk, shift_jis, mac_roman and so on."
     )
-    best = min(readings, key=lambda one: one.encoding not in _UTF8, default=None)
-    if best is None or (best.encoding not in _UTF8 and best.chaos > _MOST_CHAOS):
-        raise ValueError(
-            "it is binary data, or text in neither UTF-8, UTF-16 nor cp1252; save it as UTF-8, or "
-            "pass --encoding, such as cp1251, gbk, shift_jis or euc_kr."
-        )
-    return "UTF-8" if best.encoding in _UTF8 else best.encoding.replace("utf_", "UTF-")

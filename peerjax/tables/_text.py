@@ -20,7 +20,12 @@ _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
 )
 _TYPOGRAPHY = str.maketrans("‘’“”‐‑‒–—−", "''\"\"------")
-_WHOLE = re.compile(r"(-?\d+)\.0")
+_WHOLE = re.compile(r"([+-]?\d+)\.0+")
+# A spelling with no more than this many rows, or this share of its value's, is a slip.
+_STRAY_ROWS, _STRAY_SHARE = 4, 0.1
+_SHORT_WORDS = {"no", "ok", "ja", "si", "up", "on"}
+# Values of this many words or characters are someone's text, not the name of a category.
+PHRASE_WORDS, _PHRASE_LENGTH = 3, 30
 
 
 def tidy(text: str) -> str:
@@ -43,7 +48,7 @@ def fold(text: str) -> str:
     return plain(text).casefold()
 
 
-def spelling_key(text: str, match_case: bool = False) -> str:
+def spelling_key(text: str, match_case: bool | None = False) -> str:
     """What all spellings of one value share.
 
     >>> {spelling_key(text) for text in ["Benign", " benign.", "ＢＥＮＩＧＮ"]}
@@ -53,6 +58,10 @@ def spelling_key(text: str, match_case: bool = False) -> str:
     if whole := _WHOLE.fullmatch(key):
         return whole[1]
     return key.rstrip(".") or key
+
+
+def is_phrase(text: str) -> bool:
+    return len(text.split()) >= PHRASE_WORDS or len(text.encode(errors="replace")) >= _PHRASE_LENGTH
 
 
 def cell_text(value: Any) -> str:
@@ -90,17 +99,33 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def merge_spellings(
     texts: Iterable[str], keys: Iterable[Any], counts: np.ndarray
-) -> dict[Any, list[str]]:
-    """The spellings in use for each key, commonest first. The key `None` is left out."""
+) -> dict[Any, dict[str, int]]:
+    """The rows of each spelling of each key, commonest first. The key `None` is left out."""
     tallies: dict[Any, dict[str, int]] = {}
     for text, key, count in zip(texts, keys, counts.tolist(), strict=True):
         if key is not None and count:
             tally, spelling = tallies.setdefault(key, {}), tidy(text)
             tally[spelling] = tally.get(spelling, 0) + count
     return {
-        key: [text for text, _ in sorted(tally.items(), key=lambda item: (-item[1], item[0]))]
+        key: dict(sorted(tally.items(), key=lambda item: (-item[1], item[0])))
         for key, tally in tallies.items()
     }
+
+
+def rival_spellings(spellings: Iterable[dict[str, int]]) -> list[str]:
+    """Common spellings of one key that may be different values: `A` and `a`, or `1` and `01`.
+
+    A longer word in capitals, in small letters or capitalised is just that word.
+    """
+    for tally in (one for one in spellings if len(one) > 1):
+        least = max(_STRAY_ROWS, _STRAY_SHARE * sum(tally.values()))
+        common = {spelling_key(text, True).lstrip("+") for text in tally if tally[text] > least}
+        word = fold(min(common, default=""))
+        usual = {word, word.upper(), word.title(), word.capitalize()}
+        is_word = word in _SHORT_WORDS or sum(map(str.isalpha, word)) > 2
+        if len(common) > 1 and not (is_word and common <= usual):
+            return sorted(common)
+    return []
 
 
 def quote(text: object) -> str:

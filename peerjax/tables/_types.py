@@ -21,7 +21,7 @@ class ReadOptions:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
-    match_case: bool = False
+    match_case: bool | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +74,7 @@ class RawTable:
       usual_mark: The decimal mark that this form of file implies, if any.
       has_gaps: Whether rows were skipped between the first and the last.
       nominal: The positions of the columns that the file declares to be categories.
+      weights: The weight that the file declares for each row, if any.
       reread: Fetches as text some rows of a column that was parsed as numbers.
     """
 
@@ -87,6 +88,7 @@ class RawTable:
     usual_mark: str | None = None
     has_gaps: bool = False
     nominal: Sequence[int] = ()
+    weights: np.ndarray | None = None
     reread: Callable[[int, Any], pd.Series] | None = None
 
     def as_written(self, position: int, rows: Any = slice(None)) -> pd.Series:

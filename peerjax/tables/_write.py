@@ -27,27 +27,32 @@ def harmless(text: str) -> str:
     return _LATER_FORMULA.sub("'", text)
 
 
-def write_csv(target: str | os.PathLike[str] | IO[str], frame: pd.DataFrame) -> None:
+def write_csv(
+    target: str | os.PathLike[str] | IO[str], frame: pd.DataFrame, for_editing: bool = False
+) -> None:
     """Writes UTF-8 without the index. A file appears whole or not at all.
 
-    A terminal is shown control characters as escapes, since it would obey them.
+    Excel needs a byte-order mark to read and save UTF-8, so a file gets one unless it is plain
+    ASCII and not `for_editing`. A terminal is shown control characters as escapes.
     """
-    if isinstance(target, str | os.PathLike):
-        with (
-            atomic_path(target) as partial,
-            partial.open("w", encoding="utf-8", errors="replace", newline="") as file,
-        ):
-            return write_csv(file, frame)
-    is_terminal = target.isatty()
+    is_terminal = not isinstance(target, str | os.PathLike) and target.isatty()
 
     def safe(value: object) -> str:
         text = harmless(str(value))
         return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text) if is_terminal else text
 
-    columns = [column.to_numpy() for _, column in frame.items()]
+    columns, header = [column.to_numpy() for _, column in frame.items()], [*map(safe, frame)]
+    is_ascii = all(map(str.isascii, header))
     for position, column in enumerate(columns):
         if column.dtype == object:
-            codes, texts = pd.factorize(column)
-            columns[position] = np.array([*map(safe, texts), ""], dtype=object)[codes]
-    style = {"index": False, "lineterminator": "\n", "float_format": "%.8g"}
-    pd.DataFrame(dict(enumerate(columns))).to_csv(target, header=[*map(safe, frame)], **style)
+            codes, values = pd.factorize(column)
+            texts = [*map(safe, values), ""]
+            columns[position] = np.array(texts, dtype=object)[codes]
+            is_ascii &= all(map(str.isascii, texts))
+    cells = pd.DataFrame(dict(enumerate(columns)))
+    style = {"header": header, "index": False, "lineterminator": "\n", "float_format": "%.8g"}
+    if not isinstance(target, str | os.PathLike):
+        return cells.to_csv(target, **style)
+    encoding = "utf-8" if is_ascii and not for_editing else "utf-8-sig"
+    with atomic_path(target) as partial:
+        cells.to_csv(partial, encoding=encoding, errors="replace", compression=None, **style)

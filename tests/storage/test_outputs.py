@@ -7,12 +7,8 @@ import pandas as pd
 import pytest
 
 from peerjax.files import write_text
-from peerjax.storage.outputs import (
-    check_writable,
-    holds_answers,
-    without_answers,
-    written_together,
-)
+from peerjax.storage.edits import holds_answers, unedited
+from peerjax.storage.outputs import check_writable, claimed, recover, written_together
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -29,7 +25,7 @@ from peerjax.storage.outputs import (
 def test_answers_are_never_replaced(tmp_path, text, answered, encoding):
     sheet = tmp_path / "recheck.csv"
     sheet.write_text(text, encoding)
-    assert without_answers(sheet).name == ("recheck-2.csv" if answered else "recheck.csv")
+    assert unedited(sheet).name == ("recheck-2.csv" if answered else "recheck.csv")
     if answered:
         with pytest.raises(ValueError, match="holds answers"):
             check_writable([sheet], overwrite=True)

@@ -5,27 +5,34 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
+from peerjax.criteria import class_in_name, positive_by_names
+from peerjax.inference import Labels
 from peerjax.inference.checks import few, find_codes
 from peerjax.inference.evaluation._metrics import Prediction
+
+# Below this p-value, a score is clearly higher for one class.
+_CLEAR = 0.05
 
 
 def as_predictions(
     predictions: Any,
     index: pd.Index,
-    classes: np.ndarray,
+    labels: Labels,
     positive: Any = None,
     threshold: float | None = None,
 ) -> dict[str, Prediction]:
     """By model name. A lone model is called `model`.
 
     Args:
-        positive: The class that a single column of scores is for; by default the second.
+        positive: The class that a single column of scores is for.
         threshold: The score above which that class is predicted.
     """
     named = predictions if isinstance(predictions, Mapping) else {"model": predictions}
     if not named:
         raise ValueError("predictions is an empty dict; give at least one model's predictions.")
+    classes = labels.classes
     (code,) = [1] if positive is None else find_codes([positive], classes)
     if code < 0:
         raise ValueError(f"positive is {positive!r}, but the labels are {few(classes)}.")
@@ -34,13 +41,35 @@ def as_predictions(
         source = f"predictions[{name!r}]" if named is predictions else "predictions"
         table = _as_table(values, index, source)
         if table.shape[1] == 1:
-            prediction = _from_column(table.iloc[:, 0], classes, code, threshold, source)
+            column = table.iloc[:, 0]
+            prediction = _from_column(column, classes, code, threshold, source)
+            if positive is None and prediction.scores is not None:
+                own = _scored_class(column.to_numpy(float), f"{name} {column.name}", labels, source)
+                prediction = _from_column(column, classes, own, threshold, source)
         else:
             prediction = _from_columns(table, classes, source)
             if threshold is not None and len(classes) == 2 and prediction.scores is not None:
                 prediction = _cut(prediction.scores[:, code], code, threshold)
         found[str(name)] = prediction
     return found
+
+
+def _scored_class(scores: np.ndarray, name: str, labels: Labels, source: str) -> int:
+    """The class that one column of scores is for: the one that it names or is higher in."""
+    classes = labels.classes.tolist()
+    higher, lower = (scores[labels.codes == code] for code in (1, 0))
+    test = mannwhitneyu(higher, lower)
+    favoured = int(test.statistic > len(higher) * len(lower) / 2) if test.pvalue < _CLEAR else None
+    # scikit-learn's second column is for the later class, whatever that is called.
+    expected = [class_in_name(name, classes)]
+    expected = [positive_by_names(classes), 1] if expected == [None] else expected
+    for code in expected:
+        if code is not None and favoured in (None, code):
+            return code
+    raise ValueError(
+        f"{source} is higher where the label is {classes[favoured or 0]!r}. Say which of "
+        f"{few(classes)} it is a score for, with positive (--positive)."
+    )
 
 
 def _as_table(values: Any, index: pd.Index, source: str) -> pd.DataFrame:

@@ -130,7 +130,7 @@ function save() {
   const rows = sheet.csv.map((cells) => [...cells]);
   answers().forEach((label, row) => (rows[row + 1][sheet.answerColumn] = cell(label)));
   const text = rows.map((cells) => cells.map(quoted).join(",") + "\n").join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
   element("a", { href, download: sheet.file }).click();
   store(state.steps, true);
 }

@@ -2,10 +2,8 @@
 
 import functools
 import os
-import stat
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from peerjax._cores import core_count
-from peerjax.files import cache_folder
+from peerjax.files import private_cache
 from peerjax.train.runtime import hosts
 
 AXIS = "devices"
@@ -76,7 +74,7 @@ def configure(
         cache
         and not joining
         and not jax.config.values["jax_compilation_cache_dir"]
-        and (folder := _private_cache())
+        and (folder := private_cache("compiled"))
     ):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -213,19 +211,3 @@ def _known_cpu_options() -> dict[str, Any] | None:
 
 def _sharding(devices: int, spec: PartitionSpec) -> NamedSharding:
     return NamedSharding(Mesh(np.array(jax.local_devices()[:devices]), (AXIS,)), spec)
-
-
-def _private_cache() -> Path | None:
-    """The cache folder, unless others could write to it: JAX executes what it finds there."""
-    folder = cache_folder("compiled")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-    except OSError:
-        return None
-    if hasattr(os, "getuid") and (
-        status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-    ):
-        warnings.warn(f"Not caching compiled code: other users can write {folder}.", stacklevel=3)
-        return None
-    return folder if os.access(folder, os.W_OK) else None

@@ -1,0 +1,88 @@
+"""Tells a file that holds a person's work from one that is still as peerjax wrote it."""
+
+import functools
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from peerjax.files import peek_json
+
+# In each output folder, the digest of every file as it was written.
+RECORD = ".peerjax.json"
+# People add their name to the heading. "(data)" marks a column of the table that had that name.
+_ANSWER_HEADER = re.compile(r"checked.?label(?!.*\(data\))", re.IGNORECASE)
+_EDITABLE = (".csv", ".md", ".tex")
+_NEVER_SHEETS = (".html", ".json", ".npz", ".png")
+_HEADER_BYTES = 2**20
+_PACKED = (b"PK", b"\xd0\xcf", b"\x1f\x8b", b"PAR1")  # Workbooks, gzip and Parquet hide the header.
+
+
+def is_edited(path: Path) -> bool:
+    """Whether `path` is a table or text that has changed since it was written, or has answers."""
+    if not path.is_file():
+        return False
+    if path.suffix in _EDITABLE and (written := peek_json(path.with_name(RECORD)).get(path.name)):
+        return _digest(path) != written
+    return holds_answers(path)
+
+
+def unedited(path: Path) -> Path:
+    """`path` or, if that was edited, the first of NAME-2, NAME-3, ... that was not."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if not is_edited(one))
+
+
+def record_after(folder: Path, new: Iterable[Path]) -> dict[str, str]:
+    """The content of `RECORD` once the `new` files have moved to `folder`."""
+    return peek_json(folder / RECORD) | {path.name: _digest(path) for path in new}
+
+
+def answer_columns(names: Iterable[str]) -> list[str]:
+    """The columns that hold a checker's answers.
+
+    >>> answer_columns(["id", "Checked label (Ann)", "checked_label (data)"])
+    ['Checked label (Ann)']
+    """
+    return [name for name in names if _ANSWER_HEADER.match(name)]
+
+
+def answered_files(folder: Path) -> list[Path]:
+    """The sheets and lists of issues in an output folder that hold answers."""
+    found = sorted([*folder.glob("recheck*"), *folder.glob("label_issues*")])
+    return list(filter(holds_answers, found))
+
+
+def holds_answers(path: Path) -> bool:
+    """Whether `path` is a table with a filled `checked_label` cell, or may be one."""
+    if path.suffix in _NEVER_SHEETS or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_HEADER_BYTES)
+    named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"").decode("latin-1")))
+    if not (named or start.startswith(_PACKED)):
+        return False
+    digest = _digest(path)
+    return digest != peek_json(path.with_name(RECORD)).get(path.name) and _is_filled(
+        path, digest, named
+    )
+
+
+@functools.lru_cache
+def _is_filled(path: Path, digest: str, named: bool) -> bool:
+    """A run asks this several times, and `digest` makes it read the file again once it changes."""
+    from peerjax.tables import ReadOptions, read_table, schema_of
+
+    # Whether a cell is blank does not depend on the encoding, and this one takes any byte.
+    options = ReadOptions(header=True, encoding="latin-1")
+    try:
+        table = read_table(path, options, like=schema_of([], {}, True))
+    except ValueError:
+        return named  # What cannot be read is not known to be blank.
+    return any((table.written(name) != "").any() for name in answer_columns(table.names))
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
