@@ -1,6 +1,10 @@
 """The one rule for what a command may write."""
 
+import errno
 import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +21,7 @@ from peerjax.storage.outputs import check_writable, claimed, recover, written_to
     [
         ('id,checked_label,a\n1,,"1,234"\n2, ,01/02/24\n', False),
         ("id,checked_label,a\n1,0,2\n2,,3\n", True),
+        ("id,checked_label (Ann)\n1,a\n", True),
         ("ID;Checked Label;a\r\n1;;2\r\n2;café;3\r\n", True),
         ("id,remark\n1,no checked_label here\n", False),
         ("", False),
@@ -78,13 +83,91 @@ def test_a_file_that_is_locked_later_leaves_all_as_they_were(tmp_path, monkeypat
     )
 
 
-def test_what_a_killed_run_left_is_cleared(tmp_path):
-    left = [".partial-0a1b2c3d-a[1].csv", ".partial-11111111-.partial-0a1b2c3d-a[1].csv"]
-    stale, live = ".partial-22222222-b.txt", ".partial-33333333-b.txt"
-    for name in [*left, stale, live, ".partial-notes"]:
+def write(folder, text, names="ab"):
+    with written_together([folder / f"{name}.csv" for name in names]) as paths:
+        for path in paths:
+            path.write_text(text)
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.glob("[!.]*")}
+
+
+def test_a_killed_runs_partial_file_is_cleared(tmp_path):
+    stale, live = ".partial-22222222-b[1].txt", ".partial-33333333-b[1].txt"
+    for name in [stale, live, ".partial-notes"]:
         (tmp_path / name).touch()
     os.utime(tmp_path / stale, (0, 0))
-    with written_together([tmp_path / "a[1].csv"]) as (partial,):
-        write_text(partial, "new")
-    write_text(tmp_path / "b.txt", "new")
-    assert set(os.listdir(tmp_path)) == {"a[1].csv", "b.txt", live, ".partial-notes"}  # noqa: PTH208
+    write_text(tmp_path / "b[1].txt", "new")
+    assert {path.name for path in tmp_path.iterdir()} == {"b[1].txt", live, ".partial-notes"}
+
+
+KILLED = """
+import os, pathlib, sys
+from tests.storage.test_outputs import write
+left, real = int(sys.argv[2]), pathlib.Path.replace
+def replace(source, target):
+    global left
+    if (left := left - 1) < 0:
+        os._exit(9)
+    return real(source, target)
+pathlib.Path.replace = replace
+write(pathlib.Path(sys.argv[1]), "new")
+"""
+
+
+@pytest.mark.parametrize(("renames", "outcome"), [(1, "old"), (3, "new"), (5, "new"), (6, "new")])
+def test_a_kill_between_renames_leaves_one_whole_run(tmp_path, renames, outcome):
+    write(tmp_path, "old")
+    root = Path(__file__).parents[2]
+    killed = subprocess.run([sys.executable, "-c", KILLED, tmp_path, str(renames)], cwd=root)
+    assert killed.returncode == 9
+    assert len(set(contents(tmp_path).values())) == 1
+    recover(tmp_path)
+    assert contents(tmp_path) == {"a.csv": outcome, "b.csv": outcome}
+    write(tmp_path, "third")
+    assert {path.name for path in tmp_path.iterdir()} == {"a.csv", "b.csv", ".peerjax.json"}
+
+
+def test_a_second_writer_is_refused_and_removes_nothing(tmp_path):
+    with written_together([tmp_path / "a.csv"]) as (partial,), ThreadPoolExecutor() as other:
+        partial.write_text("first")
+        with pytest.raises(ValueError, match="another run is writing"):
+            other.submit(write, tmp_path, "second").result()
+    assert contents(tmp_path) == {"a.csv": "first"}
+
+
+def test_a_claim_leaves_no_empty_folder(tmp_path):
+    with claimed(tmp_path / "new" / "run"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_private_file_stays_private(tmp_path):
+    write(tmp_path, "old")
+    (tmp_path / "a.csv").chmod(0o600)
+    write(tmp_path, "new")
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o600
+    write_text(tmp_path / "a.csv", "newer")
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_edited_table_is_never_replaced(tmp_path):
+    write(tmp_path, "old")
+    (tmp_path / "b.csv").write_text("old, and a remark")
+    with pytest.raises(ValueError, match=r"b\.csv has been edited"):
+        write(tmp_path, "new")
+    assert contents(tmp_path) == {"a.csv": "old", "b.csv": "old, and a remark"}
+
+
+def test_a_full_disk_names_the_path_and_keeps_the_old_files(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path, "old")
+    monkeypatch.setattr(os, "fsync", full)
+    for attempt in (lambda: write(tmp_path, "new"), lambda: write_text(tmp_path / "a.csv", "new")):
+        with pytest.raises(OSError, match="No space left") as failure:
+            attempt()
+        assert str(tmp_path) in str(failure.value)
+    assert contents(tmp_path) == {"a.csv": "old", "b.csv": "old"}

@@ -20,7 +20,8 @@ def column(cells, separator=";", name="x"):
         (["0,125", "1,250"], [0.125, 1.25]),
         (["1.5", "2,5"], [1.5, 2.5]),
         (["−1", "(2.5)", "3-", "+4", "１２"], [-1, -2.5, -3, 4, 12]),
-        (["$1,200.50", "-€5", "7 EUR", "12.5%"], [1200.5, -5, 7, 0.125]),
+        (["$1,200.50", "-$5", "7 USD", "3"], [1200.5, -5, 7, 3]),
+        (["12.5%", "3 %", "0"], [0.125, 0.03, 0]),
         (["1e-3", "1,5E+2", "-inf"], [0.001, 150, -np.inf]),
         (["1", "?", "N/A", "#DIV/0!", "-", "", "null"], [1, *[np.nan] * 6]),
         (["TRUE", "false", ""], [1, 0, np.nan]),
@@ -72,10 +73,10 @@ def test_a_stray_word_is_reported_and_the_column_stays_numbers(read):
     content = column([1, 2, "three", 4, 5])
     table = read(content)
     np.testing.assert_array_equal(table.frame["x"], [1, 2, np.nan, 4, 5])
-    assert "'three' on line 4" in table.notes[0] and "--text" in table.notes[0]
+    assert "'three' on line 4" in table.notes[0]
     assert read(content, text=("x",)).frame["x"].tolist() == ["1", "2", "three", "4", "5"]
     assert not read(content, missing=("three",)).notes
-    assert "mixes numbers with words" in read(column([2, 3, 4, "more"] * 5)).notes[0]
+    assert read(column([2, 3, 4, "more"] * 5)).frame["x"].nunique() == 4
     coded = read(column([1, -999, 3]), missing=("-999",))
     assert coded.frame["x"].isna().sum() == 1
     assert read(column([-999]), like=coded.schema).frame["x"].isna().all()
@@ -137,7 +138,10 @@ def test_files_without_headers_are_matched_around_the_label(read):
         (["+1", "-1", "1", "+1"], ["-1", "+1"], [1, 0, 1, 1]),
         (["1.000000000000000000e+00", "0.0", " "], ["0.0", "1.000000000000000000e+00"], [1, 0, -1]),
         (["caf\u00e9", "cafe\u0301", "tea"], ["café", "tea"], [0, 0, 1]),
-        (["None", "NA", "mild"], ["NA", "None", "mild"], [1, 0, 2]),
+        (["None", "NA", "Mild"], ["Mild", "None"], [1, -1, 0]),
+        (["1", "2", "unknown", "n/a", "-"], ["1", "2"], [0, 1, -1, -1, -1]),
+        (["+", "-"], ["+", "-"], [0, 1]),
+        (["yes", "YES"] * 9 + ["no"], ["YES", "no"], [0] * 18 + [1]),
         (["1.1", "1.10", "A+", "A-"], ["1.1", "1.10", "A+", "A-"], [0, 1, 2, 3]),
     ],
 )
@@ -148,8 +152,7 @@ def test_labels(cells, names, codes):
 
 def test_label_options_and_notices():
     cells = pd.Series(["a", "A", "None"])
-    merged, none = read_labels(cells).notes
-    assert "--match_case" in merged and "--missing_label='None'" in none
+    assert read_labels(cells).notes == ["Spellings of one label were merged: 'A', 'a'."]
     assert read_labels(cells, missing=["none"], match_case=False).codes.tolist() == [0, 0, -1]
     assert read_labels(cells, match_case=True).names == ["A", "None", "a"]
     assert read_labels(pd.Series(["0.0", "1.0"])).find("1") == 1

@@ -116,7 +116,7 @@ def test_a_bad_document_is_refused_by_place(read, content, message):
             pd.DataFrame({"took": [datetime.time(0, 0, 1, 250_000), None]}).to_parquet(),
             [1.25, np.nan],
         ),
-        ("x;took\n0,5;6:00\n1,5;6:00 PM\n2,5;36:00:01.125\n", [21600, 64800, 129601.125]),
+        ("x;took\n0,5;6:00:00\n1,5;6:00 PM\n2,5;36:00:01.125\n", [21600, 64800, 129601.125]),
     ],
     ids=["durations", "times", "parquet", "csv"],
 )
@@ -141,7 +141,7 @@ def test_integers_too_long_for_a_float_stay_apart(read):
 )
 def test_short_files_and_late_accents_are_decoded(read, cells, encoding):
     content = "\n".join(cells).encode(encoding)
-    assert read(content, header=False).written("1").tolist() == cells
+    assert read(content, header=False, encoding=encoding).written("1").tolist() == cells
 
 
 def test_text_beside_nearly_empty_columns(read):

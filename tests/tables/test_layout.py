@@ -122,7 +122,7 @@ def test_an_expected_name_or_a_flag_settles_a_numeric_header(read):
         (zipped(a=CLEAN, b=CLEAN), "zip archive of 2 files"),
         (zipped(a=CLEAN)[:-30], "damaged"),
         ("[[1, 2]]", "nested lists"),
-        (np.random.default_rng(0).bytes(3000), "binary data"),
+        (np.random.default_rng(0).bytes(3000), "line 1 is not UTF-8 text"),
         (CLEAN.replace("red", "r" * 1_000_001, 1), "line 2 has a field of 1,000,001 characters"),
         ("1," * 20_001 + "\n", "the limit is 20,000"),
     ],
