@@ -3,11 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Each worker has a core, so further BLAS threads would only spin.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+FAST := tests/test_layers.py tests/losses/test_base.py tests/noise tests/kappa/test_bounds.py \
+	tests/inference tests/tables tests/storage tests/features/test_roles.py tests/checks/test_sheet.py \
+	tests/classifier/test_file.py tests/cli/test_loop.py tests/train/test_export.py
 
-.PHONY: demo test test-slow lint wheel clean
+.PHONY: demo test-fast test test-slow lint wheel clean
 
 demo: $(VENV)/.installed
 	$(BIN)/peerjax demo
+
+test-fast: $(VENV)/.installed-dev
+	$(PYTEST) -m "not slow" $(FAST)
 
 test: $(VENV)/.installed-dev
 	$(PYTEST) -m "not slow"

@@ -9,22 +9,27 @@ import pandas as pd
 _FEWEST_ROWS = 10
 # An exact column misses only where two classes meet in its order.
 EXACT = 0.03
+# Not a small number: labels that were simulated from the same seed would follow the same draws.
+SEED = 0x9E3779B9
 
 
 class Forecast(NamedTuple):
     """Each row's label, guessed as that of the next row in a column's order.
 
     Attributes:
-        miss: How often that goes wrong for the class `of`, where 1 is by chance and 0 is never.
-        of: The class that the column tells best from the rest.
+        misses: How often that goes wrong for each class, where 1 is by chance and 0 is never.
         guesses: The guessed class, or -1 for a row with no neighbour.
         by_value: Whether the values repeat, so that only rows of one value were neighbours.
     """
 
-    miss: float
-    of: int
+    misses: np.ndarray
     guesses: np.ndarray
     by_value: bool
+
+    @property
+    def miss(self) -> float:
+        """For the class that the column tells best from the rest."""
+        return float(self.misses.min())
 
     @property
     def is_exact(self) -> bool:
@@ -35,13 +40,9 @@ class Forecast(NamedTuple):
         """Whether each of the column's values has its class, as in a recoding or a sub-code."""
         return self.is_exact and self.by_value
 
-    def agreement(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """For those of the marked `rows` that have a guess, whether it is right about `of`."""
-        return ((self.guesses == self.of) == (labels == self.of))[rows & (self.guesses >= 0)]
-
 
 def forecast(column: pd.Series, labels: np.ndarray, together: np.ndarray | None = None) -> Forecast:
-    """The better of two: a blank may itself tell the class, or may just be a gap in the column.
+    """The best of three: a blank may be a value, a mere gap, or all that tells the class.
 
     Rows that belong `together` share their label for other reasons, so they are not neighbours.
 
@@ -53,10 +54,12 @@ def forecast(column: pd.Series, labels: np.ndarray, together: np.ndarray | None 
     values = pd.factorize(column, sort=is_ordered)[0]
     together = np.arange(len(labels)) if together is None else together
     # Ties are shuffled, since the table may be sorted by its labels.
-    order = np.lexsort((np.random.default_rng(0).random(len(labels)), values))
-    orders = [order, order[values[order] >= 0]] if 0 < (values < 0).mean() < 1 else [order]
-    found = (_along(rows, values, labels, together, is_ordered) for rows in orders)
-    return min(found, key=lambda one: one.miss)
+    order = np.lexsort((np.random.default_rng(SEED).random(len(labels)), values))
+    found = [_along(order, values, labels, together, is_ordered)]
+    if 0 < (is_blank := values < 0).mean() < 1:
+        found.append(_along(order[~is_blank[order]], values, labels, together, is_ordered))
+        found.append(forecast(pd.Series(is_blank), labels, together))
+    return min(found, key=lambda one: (one.miss, one.misses.sum()))
 
 
 def _along(
@@ -80,4 +83,4 @@ def _along(
     by_chance = 2 * sizes * (1 - sizes / max(len(rows), 1))
     is_judged = np.minimum(sizes, len(rows) - sizes) >= _FEWEST_ROWS
     shares = np.divide(misses, by_chance, out=np.ones(classes), where=is_judged)
-    return Forecast(float(shares.min()), int(shares.argmin()), guesses, bool(by_value))
+    return Forecast(shares, guesses, bool(by_value))

@@ -35,8 +35,9 @@ def read_classes(table: Table, values: flags.FlagValues, columns: Sequence[str])
         problem = f"{column} has only one class, {shown}; at least two are needed. {lost}"
     elif len(columns) == 1 and is_continuous(labels) and widest not in map(table.find, values.text):
         problem = (
-            f"{column} looks continuous ({shown}); peerjax needs classes, so bin the values, "
-            "choose another --label, or name the column in --text if each value is a class."
+            f"{column} looks continuous, as in {listing(labels.names[:3])}; peerjax needs classes, "
+            "so bin the values, choose another --label, or name the column in --text if each "
+            "value is a class."
         )
     elif classes > MAX_CLASSES:
         problem = (

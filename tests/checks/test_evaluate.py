@@ -132,7 +132,7 @@ def test_a_predicted_class_that_no_row_has_is_wrong():
 
 
 def test_scores_in_another_order_are_noticed():
-    with pytest.warns(pj.NoiseWarning, match="column order"):
+    with pytest.raises(ValueError, match="column order"):
         pj.evaluate(LABELS, BELIEF[:, [1, 2, 0]], ANSWERS)
 
 

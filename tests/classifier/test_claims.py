@@ -96,7 +96,7 @@ def chances_for(classes):
 
 def test_columns_in_number_order_are_named_as_the_cause():
     chances, _, noisy = chances_for(12)
-    with pytest.warns(pj.NoiseWarning, match=r"column order.*they fit \['0', '1', '2'"):
+    with pytest.raises(ValueError, match=r"column order.*they fit \['0', '1', '2'"):
         pj.audit_labels(noisy.astype(str), chances)
 
 

@@ -55,10 +55,10 @@ def test_a_messy_frame():
     )
     frame.loc[1003, "mass"] = np.nan
     frame.loc[1020, ["size", "mass", "colour", "seen"]] = None
-    with pytest.warns(UserWarning, match="missing value"):
+    with pytest.warns(UserWarning, match="'id' was left out"):
         model = pj.PeerClassifier().fit(frame, GIVEN)
     notes = " ".join(model.notes_)
-    assert "'id' was left out" in notes and "'same' was left out" in notes and "1 row(s)" in notes
+    assert "'id' was left out" in notes and "'same' was left out" in notes and "1 row had" in notes
     assert model.label_issues_.index.equals(frame.index)
     chances = model.predict_proba(frame)
     assert np.isfinite(chances).all()

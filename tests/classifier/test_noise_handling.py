@@ -205,9 +205,3 @@ def test_the_audit_matches_named_columns_and_doubts_a_rate_of_zero():
     model = pj.PeerClassifier().fit(chances, truth)
     assert (np.diag(model.transition_matrix_) > 0.98).all()
     assert (np.diag(model.transition_lower_) < 0.94).all()  # 0 of 50 allows 6%
-
-
-def test_a_copy_of_the_labels_is_named():
-    frame = pd.DataFrame(separated()).assign(code=np.where(GIVEN, "b", "a"))
-    with pytest.warns(pj.NoiseWarning, match="'code' matches the labels on every row"):
-        pj.PeerClassifier().fit(frame, GIVEN)

@@ -53,5 +53,6 @@ def test_the_demo_replaces_only_its_own_results_unasked(tmp_path, capsys, monkey
     (tmp_path / "summary.json").write_text('{"status": "ok"}')
     assert main(argv) == 1 and "--overwrite" in capsys.readouterr().err and not runs
     assert main([*argv, "--overwrite"]) == 0
-    (tmp_path / "summary.json").write_text('{"accuracy_by_seed": {}}')
-    assert main(argv) == 0 and len(runs) == 2
+    (tmp_path / "summary.json").write_text('{"accuracy_by_seed": {}, "seeds": 3}')
+    assert main([*argv, "--seeds=4"]) == 1
+    assert main([*argv, "--seeds=3"]) == 0 and len(runs) == 2

@@ -84,7 +84,12 @@ def test_ids_blanks_and_useless_columns(messy):
     assert messy.issues.columns[0] == "id" and "0999" in messy.flagged
     assert messy.summary["features"] == ["a", "b", "site"]
     assert (messy.summary["rows"], messy.summary["rows_without_label"]) == (198, 2)
-    for notice in ("2 rows with no label (lines 62, 63)", "'constant'", "free text", "1 missing"):
+    for notice in (
+        "2 rows with no label (lines 62, 63)",
+        "'constant'",
+        "free text",
+        "Missing values",
+    ):
         assert notice in messy.printed
     assert list(messy.summary["columns_left_out"]) == ["constant", "remark"]
     assert messy.report.index("“remark”") < messy.report.index('class="cards"')
@@ -139,8 +144,8 @@ def test_embeddings_go_from_npz_to_npy(tmp_path, base):
 def test_a_rare_third_class_is_kept(tmp_path):
     table = two_blobs()
     table.loc[[70, 170], "y"] = "None"
-    run = fit(tmp_path, table)
-    assert run.summary["classes"] == ["None", "no", "yes"] and "--missing_label" in run.printed
+    run = fit(tmp_path, table, "--keep_label=None")
+    assert run.summary["classes"] == ["None", "no", "yes"]
     (warning,) = (text for text in run.summary["warnings"] if "None" in text)
     assert "2" in warning and warning in run.printed
     assert predict(run, "a,b\n0,0\n")[0].shape == (1, 4)
@@ -292,4 +297,4 @@ def test_help_is_short_and_has_an_example(name):
         and ("--out " in out) == ("--overwrite" in out)
         and f"Example: peerjax {name}" in out
     )
-    assert out.count("\n") < 40
+    assert out.count("\n") < 45

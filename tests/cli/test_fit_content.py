@@ -48,10 +48,13 @@ def test_a_folder_of_images_needs_no_flags(tmp_path, monkeypatch):
     assert "broken.png" in run.printed and run.summary["rows"] == 200
     assert len({int(path[-7:-4]) for path in run.flagged} & WRONG) >= 32
     assert run.report.count('<img src="data:image/jpeg') >= 3 * 32
-    assert list(as_text(run.out / "recheck.csv")) == ["image", "checked_label", "order", "design"]
-    page = (run.out / "recheck.html").read_text("utf-8")
+    sheet, page = as_text(run.out / "recheck.csv"), (run.out / "recheck.html").read_text("utf-8")
+    assert list(sheet) == ["row_code", "checked_label", "order", "design"] and ".png" not in page
     content = json.loads(re.search('id="content">(.*?)</script>', page)[1])
     assert all(content["images"][0]) and content["ids"][0] == "Row 1" and not content["fields"]
+    sheet.assign(checked_label="yes").to_csv(run.out / "recheck.csv", index=False)
+    checked = fit_path(tmp_path / "photos", "--overwrite")
+    assert (checked.issues["checked"] == "True").all()
 
 
 @pytest.fixture(scope="module")

@@ -139,11 +139,14 @@ def test_results_in_a_named_folder_are_replaced_only_on_request(tmp_path, capsys
     assert summary(tmp_path)["signal"]
 
 
-def test_the_default_folder_is_reused_and_the_demo_keeps_out(tmp_path, monkeypatch, capsys):
+def test_results_in_the_default_folder_are_not_replaced_unasked(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     table(0, 500, 0.3).to_csv("a.csv", index=False)
     table(1, 500, 1).to_csv("b.csv", index=False)
-    assert [main(["kappa", "a.csv", "b.csv", "--score=energy"]) for _ in range(2)] == [0, 0]
+    table(2, 500, 0.6).to_csv("c.csv", index=False)
+    runs = (["a.csv", "b.csv"], ["c.csv", "b.csv"], ["c.csv", "b.csv", "--overwrite"])
+    assert [main(["kappa", *run, "--score=energy"]) for run in runs] == [0, 1, 0]
+    assert "--overwrite" in capsys.readouterr().err
     assert main(["demo", "--out=results/kappa"]) == 1 and "--overwrite" in capsys.readouterr().err
 
 

@@ -77,13 +77,12 @@ def test_rounds_in_one_folder_lose_no_answer(data):
     assert status == 1 and "holds answers" in err
 
 
-def test_answers_that_a_run_does_not_use_are_named_and_not_saved_over(data):
+def test_answers_in_the_folder_are_used_and_not_saved_over(data):
     out = data.parent / "run"
     answer(out / "recheck.csv", 5, data.parent / "recheck.csv")
     answer(out / "recheck.csv", 20, out / "recheck-7.csv")
     run = fit_path(data, "--label=y", f"--checked={data.parent / 'recheck.csv'}", "--overwrite")
-    assert "recheck-7.csv holds answers that this run did not use" in run.printed
-    assert run.summary["basis"] == "assumed" and "too small a sample" in run.printed
+    assert "recheck-7.csv: 20 answers" in run.printed and run.summary["basis"] == "checked"
     assert '"file": "recheck-2.csv"' in (out / "recheck.html").read_text("utf-8")
 
 

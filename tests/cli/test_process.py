@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from peerjax.cli._commands import COMMANDS
+from peerjax.storage.edits import RECORD
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
@@ -38,7 +39,7 @@ def host(folder, during, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
     script = HOST.format(during=during)
     done = subprocess.run([sys.executable, "-c", script], cwd=folder, text=True, **streams)
-    return done, {path.name: path.read_text() for path in folder.iterdir()}
+    return done, {path.name: path.read_text() for path in folder.iterdir() if path.name != RECORD}
 
 
 def test_help_and_flag_errors_load_no_heavy_library():
@@ -90,7 +91,9 @@ runpy.{start}, run_name="__main__")
 
 @posix
 def test_ctrl_c_among_the_replacements_does_not_mix_two_runs(tmp_path):
-    late = "real = Path.replace; Path.replace = lambda *paths: (real(*paths), interrupt())"
+    late = (
+        "r = Path.replace; Path.replace = lambda a, b: (r(a, b), b.name == 'a' and interrupt())[0]"
+    )
     done, files = host(tmp_path, late)
     assert done.returncode == 0 and files == {"a": "new", "b": "new"}
 

@@ -77,8 +77,8 @@ def test_dates_as_text_keep_their_order_of_day_and_month():
         assert encoder.encode(pd.DataFrame({"day": [later]})).dense == first.dense[1]
     with pytest.raises(ValueError, match="should hold dates, but has 'soon' on row 0"):
         encoder.encode(pd.DataFrame({"day": ["soon"]}))
-    unclear = encoded(frame.assign(day=["01/02/2024", "01/03/2024", "01/02/2024"]))[0]
-    assert unclear.named("category") == ["day"] and "pd.to_datetime" in unclear.notes[0]
+    with pytest.raises(ValueError, match=r"the day or the month first; use pd\.to_datetime"):
+        encoded(frame.assign(day=["01/02/2024", "01/03/2024", "01/02/2024"]))
 
 
 def test_durations_from_a_frame_and_from_parquet_have_one_unit(tmp_path):

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import peerjax as pj
 from experiments import Options, noisy_labels, run_length
 from peerjax.cli.main import main
+from peerjax.storage.outputs import claimed
 from peerjax.study import _plan, protocol
 from peerjax.train import MLP, Config, Data, rounds
 from tests.train.common import DATA, trained_runs
@@ -118,6 +120,24 @@ def test_only_new_or_changed_runs_are_trained(tmp_path, monkeypatch):
     assert counts == [1] and changed["kept"][0] < 0.2 < first["kept"][0]
     with pytest.raises(ValueError, match=r"forget_rate was 0\.1"):
         conduct(0.9, **wider)
+
+
+def test_a_folder_holds_one_study_and_a_failed_rerun_loses_nothing(tmp_path, monkeypatch):
+    plan = {"methods": ["gce"], "seeds": 1, "out": tmp_path}
+    pj.study.run(DATA, CONFIG, **plan).save(tmp_path)
+    stored = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with pytest.raises(ValueError, match="holds another study"):
+        pj.study.run(DATA, CONFIG, **plan | {"methods": ["elr"]})
+    with claimed(tmp_path), ThreadPoolExecutor() as other:
+        second = other.submit(pj.study.run, DATA, CONFIG, **plan)
+        with pytest.raises(ValueError, match="another run is writing"):
+            second.result()
+    with pytest.raises(ValueError, match="exponnet"):
+        pj.study.run(DATA, CONFIG, **plan, settings={"exponnet": [1]}, overwrite=True)
+    monkeypatch.setattr(rounds, "train", None)
+    with pytest.raises(TypeError):
+        pj.study.run(DATA, dataclasses.replace(CONFIG, steps=90), **plan, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == stored
 
 
 def test_tuning_is_right_when_one_class_flips_often():

@@ -53,7 +53,7 @@ def test_sweep_writes_every_run_and_refuses_other_seeds_in_its_folder(tmp_path):
     table = pd.read_csv(tmp_path / "sweep.csv")
     assert len(table.drop_duplicates(["e0", "e1", "alpha", "seed"])) == 24
     assert table.accuracy.mean() > 0.6
-    with pytest.raises(ValueError, match="differs in .*seeds"):
+    with pytest.raises(ValueError, match=r"differs in .*seeds"):
         sweep.main(Options(tmp_path, seeds=3, tiny=True))
 
 

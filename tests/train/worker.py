@@ -47,7 +47,7 @@ def crash(folder):
 def resume(folder):
     with pytest.raises(ValueError, match="processes differ in seeds"):
         sweep(DATA, SHORT, seeds=[jax.process_index()])
-    with pytest.raises(ValueError, match="differs in .*function was sweep"):
+    with pytest.raises(ValueError, match=r"differs in .*function was sweep"):
         train_one(checkpoint=folder / "many")
     resumed = train_one(checkpoint=folder / "one"), train_many(checkpoint=folder / "many")
     folder.mkdir(exist_ok=True)

@@ -43,6 +43,33 @@ def test_it_agrees_with_the_library(tmp_path, capsys, expected, table, flags):
     assert "'a3' seems to guess" in said and "invisible without checks" in said
 
 
+def test_a_wide_table_as_pandas_and_r_save_it(tmp_path, expected):
+    gaps = WIDE.reset_index(drop=True).assign(
+        a3=WIDE["a3"].to_numpy()[:300].tolist() + [None] * 300
+    )
+    gaps.to_csv(tmp_path / "votes.csv", na_rep="NA")
+    assert main(["aggregate", str(tmp_path / "votes.csv"), f"--out={tmp_path / 'out'}"]) == 0
+    assert set(result(tmp_path, "annotators").index) == set(WIDE)
+    assert result(tmp_path)["label"].tolist() == pj.aggregate(gaps).labels["label"].tolist()
+    read_back = pd.read_csv(tmp_path / "votes.csv", keep_default_na=False)
+    assert pj.aggregate(read_back).labels["label"].tolist() == result(tmp_path)["label"].tolist()
+
+
+def test_ids_that_one_annotator_s_tool_made_floats_of_are_the_same_items(tmp_path, expected):
+    numbers = LONG["item"].astype(int).astype(str)
+    table = LONG.assign(item=numbers.mask(LONG["annotator"] == "a1", numbers + ".0"))
+    assert aggregate(tmp_path, table) == 0
+    assert result(tmp_path)["label"].tolist() == expected.tolist()
+    assert len(pj.aggregate(table).labels) == ITEMS
+
+
+def test_an_item_column_that_names_something_else_is_refused(tmp_path, capsys):
+    table = LONG.rename(columns={"item": "pic"}).assign(task=LONG["item"].str[-1])
+    assert aggregate(tmp_path, table) == 1
+    assert "--id" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    assert aggregate(tmp_path, table, "--id=pic") == 0
+
+
 def test_spellings_merge_and_items_without_votes_stay(tmp_path, capsys, expected):
     table = pd.concat([LONG, pd.DataFrame({"item": ["none"], "annotator": "a0", "label": "skip"})])
     table.iloc[:50, 1:] = table.iloc[:50, 1:].map(lambda text: f" {text.upper()}")
@@ -82,8 +109,8 @@ def test_features_and_checks_are_matched_by_id(tmp_path, expected):
         (LONG.rename(columns={"annotator": "by"}), [], "--annotator"),
         (LONG.replace({"0002": ""}), [], "is blank on lines 4, 604"),
         (LONG[LONG["annotator"] == "a0"], [], "single annotator"),
-        (LONG.assign(label="cat"), [], "every vote is 'cat'"),
-        (LONG.assign(label=LONG.index), [], "column 'label' has 2,400 different answers"),
+        (LONG.assign(label="cat"), [], "only one class, 'cat'"),
+        (LONG.assign(label=LONG.index.map("v{}".format)), [], "'label' has 2,400 different labels"),
         (WIDE.assign(size="L"), [], "column 'size' shares no answer"),
         (WIDE.assign(id=[*IDS[1:], "0001"]), [], "repeats an earlier one on line 601"),
         (WIDE, ["--label=a0,a0"], "twice"),

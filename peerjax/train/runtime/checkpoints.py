@@ -156,8 +156,8 @@ def _read_into(path: Path, leaves: dict[str, np.ndarray]) -> None:
     elif digest(arrays) != expected:
         raise ValueError(damaged)
     for name, leaf in leaves.items():
-        # Format 2 kept no running mean and no peer scores.
-        if name.endswith("peer_score"):
+        # Format 2 kept no running mean, no peer scores and none of `Peer`'s own chances.
+        if name.endswith(("peer_score", ".method.own_chances")):
             arrays.setdefault(name, np.full_like(leaf, 0 if ".method." in name else np.nan))
         elif (latest := name.replace("state.average.", "state.variables.")) in arrays:
             arrays.setdefault(name, arrays[latest])

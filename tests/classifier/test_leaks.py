@@ -1,0 +1,103 @@
+"""Columns that give the labels away, and rows that belong together."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import peerjax as pj
+from peerjax.classifier._fit import _safe_features
+from peerjax.classifier._inputs import as_labels
+from peerjax.datasets.bundled import wisconsin
+
+
+def world(seed=0, rows=300, flips=0.2, classes=2, gap=5.0):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(classes, size=rows)
+    frame = pd.DataFrame(rng.normal(size=(rows, classes + 2)).round(3)).add_prefix("x")
+    frame.iloc[:, :classes] += gap / np.sqrt(2) * np.eye(classes)[truth]
+    shifted = (truth + rng.integers(1, classes, rows)) % classes
+    return frame, np.where(rng.random(rows) < flips, shifted, truth), truth, rng
+
+
+def visits(seed=0):
+    patients, given, truth, rng = world(seed, rows=60)
+    frame = patients.loc[patients.index.repeat(5)].reset_index(drop=True)
+    frame += rng.normal(scale=0.3, size=frame.shape)
+    return frame.assign(patient_id=np.repeat(np.arange(1000, 1060), 5)), given.repeat(5), truth
+
+
+def used(frame, labels, **settings):
+    encoder = _safe_features(
+        pj.PeerClassifier(**settings), frame, as_labels(labels, frame.index), None
+    )[0]
+    return set(encoder.columns)
+
+
+LEAKS = {
+    "recoding": lambda y, rng: np.array(["closed", "open", "held", "lost"])[y],
+    "recoding with a blank": lambda y, rng: np.r_[np.nan, 10.0 * y[1:] + 3],
+    "sub-code": lambda y, rng: [f"{'KLMN'[one]}{rng.integers(6)}" for one in y],
+    "number from the label": lambda y, rng: y + rng.random(len(y)) / 2,
+    "filled for one class": lambda y, rng: np.where(y == 1, rng.normal(size=len(y)), np.nan),
+    "copy with slips": lambda y, rng: np.where(rng.random(len(y)) < 0.03, 0, y),
+}
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("kind", LEAKS)
+def test_a_column_made_from_the_labels_is_left_out(kind, classes):
+    frame, given, _, rng = world(1, rows=600, classes=classes)
+    leaky = frame.assign(status=LEAKS[kind](given, rng))
+    assert used(leaky, given) == set(frame)
+    assert "status" in used(leaky, given, keep_columns=["status"])
+
+
+def test_a_counter_in_a_table_sorted_by_label_is_left_out():
+    frame, given, *_ = world(1, rows=600)
+    order = np.argsort(given, kind="stable")
+    counted = frame.iloc[order].assign(batch=np.arange(600) // 2)
+    assert used(counted, given[order]) == set(frame)
+
+
+@pytest.mark.parametrize("flips", [0, 0.05, 0.2])
+@pytest.mark.parametrize("gap", [0, 1.5, 5])
+def test_an_honest_strong_feature_stays(flips, gap):
+    frame, given, truth, rng = world(flips=flips, gap=gap)
+    honest = frame.assign(assay=10 * truth + rng.normal(size=300))
+    assert used(honest, given) == set(honest)
+
+
+@pytest.mark.parametrize("flips", [0, 0.1, 0.3])
+def test_a_real_table_of_strong_features_loses_none(flips):
+    features, truth = wisconsin()
+    frame = pd.DataFrame(features).add_prefix("x")
+    given = truth ^ (np.random.default_rng(0).random(len(truth)) < flips)
+    assert used(frame, given) == set(frame)
+
+
+def test_a_sub_code_beside_overlapping_columns_is_a_question():
+    frame, given, _, rng = world(rows=1000, gap=1.5)
+    with pytest.raises(ValueError, match="'status' foretells the labels"):
+        used(frame.assign(status=LEAKS["sub-code"](given, rng)), given)
+
+
+def test_a_copy_of_the_labels_beside_useless_columns_is_a_question():
+    frame, given, *_ = world(gap=0)
+    with pytest.raises(ValueError, match=r"'status' foretells the labels.*--ignore.*--keep"):
+        used(frame.assign(status=given), given)
+
+
+def test_the_wrong_labels_are_found_despite_a_leak():
+    frame, given, truth, _ = world()
+    with pytest.warns(UserWarning, match="'status'.*gives the labels away"):
+        model = pj.PeerClassifier(random_state=0).fit(frame.assign(status=7 * given), given)
+    assert (model.label_issues_["flagged"] != (given != truth)).sum() <= 8
+    assert (model.predict(frame.assign(status=0)) == truth).mean() > 0.97
+
+
+def test_a_patients_visits_are_held_out_together():
+    frame, given, truth = visits()
+    with pytest.warns(UserWarning):
+        model = pj.PeerClassifier(random_state=0).fit(frame, given)
+    assert "Rows that share a value of 'patient_id' are held out together." in model.notes_
+    assert (model.label_issues_["flagged"] != (given != truth.repeat(5))).sum() <= 15
