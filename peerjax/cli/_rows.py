@@ -39,7 +39,7 @@ def choose_features(
 ) -> Features:
     """Applies the library's rule and the feature flags to `frame`, a part of `table.frame`."""
     check_width(frame)
-    check_finite(table, frame)
+    check_finite(table, frame, ", or pass --missing=inf,-inf")
     categories = [name for name in map(table.find, values.text) if name in frame]
     frame = frame.astype(dict.fromkeys(categories, "category"))
     texts, images = (_named(values, flag, table, frame) for flag in ("free_text", "image"))
@@ -126,10 +126,10 @@ def row_names(table: Table, id_column: str | None, taken: Iterable[str]) -> pd.S
     return names.rename(f"{names.name}_id") if names.name in set(taken) else names
 
 
-def check_finite(table: Table, frame: pd.DataFrame) -> None:
+def check_finite(table: Table, frame: pd.DataFrame, or_else: str = "") -> None:
     for name, column in frame.items():
         if column.dtype.kind == "f" and (infinite := np.isinf(column.to_numpy())).any():
             raise ValueError(
                 f"{table.source}: {frame.index.name} {frame.index[infinite.argmax()]}, column "
-                f"{quote(name)} is infinite; correct it, or pass --missing=inf,-inf."
+                f"{quote(name)} is infinite; correct it{or_else}."
             )

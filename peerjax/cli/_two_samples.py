@@ -10,7 +10,7 @@ from absl import flags
 from peerjax.cli._reading import announce, read
 from peerjax.cli._rows import detect_id
 from peerjax.cli._terminal import say
-from peerjax.features import column_roles
+from peerjax.features import check_width, column_roles
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 
 
@@ -64,6 +64,7 @@ def _informative(table: Table, skipped: set[str]) -> list[str]:
     """Ids and tags are judged within one table, since across two they separate them perfectly."""
     kept = []
     frame = table.frame.drop(columns=list(skipped), errors="ignore")
+    check_width(frame)
     for name, _, reason in column_roles(frame, text_columns=(), image_columns=()):
         if reason:
             say(f"Note: column {quote(name)} of {table.source} was left out: {reason}.")

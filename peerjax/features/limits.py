@@ -1,5 +1,6 @@
 """Sizes beyond which a table is refused, before any long work, or thinned."""
 
+import numpy as np
 import pandas as pd
 
 MAX_ENCODED_COLUMNS = 10_000
@@ -13,6 +14,8 @@ MAX_TEXT_LENGTH = 10_000
 MAX_NGRAMS = 2**18
 # Decoded, such an image takes 320 MB. It is just below the size at which Pillow warns.
 MAX_IMAGE_PIXELS = 80_000_000
+# These many rows show at little cost whether a column varies.
+_GLIMPSE = 1000
 
 
 def check_size(columns: int) -> None:
@@ -25,6 +28,8 @@ def check_size(columns: int) -> None:
 
 def check_width(frame: pd.DataFrame) -> None:
     """Refuses at once a frame with too many columns of numbers that vary."""
-    if frame.shape[1] > MAX_ENCODED_COLUMNS:
-        numbers = frame.select_dtypes(["number", "bool"])
-        check_size(int((numbers.min() < numbers.max()).sum()))
+    if len(frame) and frame.shape[1] > MAX_ENCODED_COLUMNS:
+        numbers = (
+            frame.iloc[:_GLIMPSE].select_dtypes(["number", "bool"]).to_numpy(float, na_value=np.nan)
+        )
+        check_size(int((np.fmin.reduce(numbers) < np.fmax.reduce(numbers)).sum()))

@@ -14,6 +14,9 @@ from peerjax.tables._text import NO_VALUE
 
 BLANKS = {form for text in NO_VALUE for form in (text, text.upper(), text.title())} | {"NaN"}
 _ROWS_PER_THREAD = 50_000
+# pandas prepares the blanks anew for each column, which in a wider table costs more than parsing
+# it. There it gets only the usual ones, and a column with another is read again as text.
+_WIDE, _USUAL_BLANKS = 1000, ["", "NA", "NaN", "nan"]
 
 
 def parse(
@@ -26,6 +29,7 @@ def parse(
     """
     width, view = max(records.fields[body].max(), max(kinds) + 1), memoryview(records.data)
     header = records.separator.join(f"c{position}" for position in range(width)) + "\n"
+    blanks = list(BLANKS) if len(kinds) <= _WIDE else _USUAL_BLANKS
 
     def read(rows: np.ndarray) -> pd.DataFrame:
         gaps = np.flatnonzero(np.diff(rows) != 1)
@@ -36,7 +40,7 @@ def parse(
             sep=records.separator,
             usecols=list(kinds) if len(kinds) < width else None,
             dtype={f"c{at}": kind for at, kind in kinds.items() if kind == "str"},
-            na_values={f"c{at}": list(BLANKS) for at, kind in kinds.items() if kind == "numbers"},
+            na_values={f"c{at}": blanks for at, kind in kinds.items() if kind == "numbers"},
             keep_default_na=False,
             decimal=decimal,
             quoting=csv.QUOTE_MINIMAL if records.quoted else csv.QUOTE_NONE,

@@ -82,6 +82,13 @@ def test_a_stray_word_is_reported_and_the_column_stays_numbers(read):
     assert read(column([-999]), like=coded.schema).frame["x"].isna().all()
 
 
+def test_blanks_in_a_wide_table_are_missing_numbers(read):
+    cells = np.full((200, 1001), "1.5", object)
+    cells[101, :3] = ["NA", "#N/A", "?"]
+    frame = read(pd.DataFrame(cells).add_prefix("x").to_csv(index=False)).frame
+    assert frame.sum().iloc[:4].tolist() == [298.5, 298.5, 298.5, 300]
+
+
 def test_ids_stay_as_written(read):
     table = read("id,serial,x\n007,12345678901234567890,1\n010,12345678901234567891,2\n")
     assert table.frame["id"].tolist() == table.written("id").tolist() == ["007", "010"]
