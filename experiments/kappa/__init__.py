@@ -5,7 +5,7 @@ import pandas as pd
 from experiments import Options
 from experiments._noisy_scores import available
 from experiments._results import write_csv
-from experiments.kappa import benchmark, growth
+from experiments.kappa import benchmark, coverage, growth
 from peerjax.files import write_text
 from peerjax.storage.results import Store
 
@@ -25,7 +25,8 @@ def main(options: Options) -> None:
     sizes = pd.DataFrame(store.unit("growth", lambda: growth.run(seeds, options.tiny)))
     write_csv(options.out / "growth.csv", sizes)
     growth.plot(sizes, options.out / "growth.png")
+    held = pd.DataFrame(store.unit("coverage", lambda: coverage.run(seeds, options.tiny)))
 
-    report = f"{benchmark.report(rates)}\n{growth.report(sizes)}"
+    report = f"{benchmark.report(rates)}\n{growth.report(sizes)}\n{coverage.report(held)}"
     write_text(options.out / "report.md", report)
     print(f"\n{report}\nWrote report.md, rates.csv, growth.csv and growth.png in {options.out}")

@@ -10,7 +10,7 @@ import pandas as pd
 from absl import flags
 
 from peerjax.cli._reading import announce, read
-from peerjax.cli._rows import check_finite, row_names, with_images
+from peerjax.cli._rows import OR_MISSING, check_finite, row_names, with_images
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli.fit import METADATA_VERSION
 from peerjax.features import CategoryColumn, Encoder
@@ -43,7 +43,7 @@ def predict(values: flags.FlagValues, model_path: str, path: str, target: Path |
         "columns": {renamed.get(name, name): spec for name, spec in schema["columns"].items()},
     }
     table = read(values, path, aside=[values.id] if values.id else [], like=schema)
-    check_finite(table, table.frame)
+    check_finite(table, table.frame, OR_MISSING)
     images = [renamed.get(name, name) for name in images]
     features, notes = with_images(table, table.frame, images)
     features = features.rename(columns={new: old for old, new in renamed.items()})

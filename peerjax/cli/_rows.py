@@ -21,6 +21,9 @@ from peerjax.features import (
 )
 from peerjax.tables import Table, listing, quote
 
+# A feature can do without a value, unlike a prediction.
+OR_MISSING = ", or pass --missing=inf,-inf"
+
 
 @dataclasses.dataclass(frozen=True)
 class Features:
@@ -39,7 +42,7 @@ def choose_features(
 ) -> Features:
     """Applies the library's rule and the feature flags to `frame`, a part of `table.frame`."""
     check_width(frame)
-    check_finite(table, frame, ", or pass --missing=inf,-inf")
+    check_finite(table, frame, OR_MISSING)
     categories = [name for name in map(table.find, values.text) if name in frame]
     frame = frame.astype(dict.fromkeys(categories, "category"))
     texts, images = (_named(values, flag, table, frame) for flag in ("free_text", "image"))

@@ -109,7 +109,8 @@ def _rows(
             if missing := [run for run, name in enumerate(runs.names) if name not in found]:
                 rest = Runs(runs.job.subset(missing), [runs.places[run] for run in missing])
                 checkpoint = _ask(folder, Folder.checkpoint, unit, rest)
-                result = rounds.train(rest.job, progress, checkpoint)
+                program = description.traced(described[0])
+                result = rounds.train(rest.job, progress, checkpoint, program=program)
                 new: dict[str, tuple[Description, Row]] = {}
                 for run, name in enumerate(rest.names):
                     found[name] = _measured(result, run, rest.job.data)

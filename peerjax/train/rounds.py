@@ -30,8 +30,12 @@ def train(
     progress: bool | None = None,
     checkpoint: checkpoints.Folder | None = None,
     checkpoint_seconds: float = 60.0,
+    program: tuple[str, ...] = (),
 ) -> Result:
-    """Trains the runs in rounds of one shape, repeating the last run to fill the last round."""
+    """Trains the runs in rounds of one shape, repeating the last run to fill the last round.
+
+    `program` is `description.traced` of the job, if the caller has described it.
+    """
     keys, data, settings, config, _ = job
     runs, spans, processes = len(keys), _run.record_spans(config), jax.process_count()
     key_data, on_host = np.asarray(jax.random.key_data(keys)), arrange(data)
@@ -40,7 +44,7 @@ def train(
     sizes = _bytes_per_run(on_host, settings, config)
     layout = placement.layout(math.ceil(runs / processes), *sizes)
     devices, width = hosts.from_first(np.array(layout, np.int32)).tolist()
-    size, program = processes * devices * width, description.traced(described)
+    size, program = processes * devices * width, program or description.traced(described)
     start, segment = _run.over_runs(_run.any_length(config), devices, program)
     results = _Results(runs, _collapse.judge(on_host, config))
     saver = _Saver(store, results, size, on_host, settings, config) if store else None

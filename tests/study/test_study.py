@@ -140,6 +140,18 @@ def test_a_folder_holds_one_study_and_a_failed_rerun_loses_nothing(tmp_path, mon
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == stored
 
 
+def test_a_loss_edited_between_two_studies_is_compiled_again():
+    scale = [1.0]
+
+    def scaled(logits, labels):
+        return scale[0] * pj.losses.logistic(logits, labels)
+
+    first = pj.study.run(DATA, CONFIG, methods=[scaled], seeds=1).table["loss"][0]
+    scale[0] = 10.0
+    second = pj.study.run(DATA, CONFIG, methods=[scaled], seeds=1).table["loss"][0]
+    assert second == pytest.approx(10 * first, rel=0.05)
+
+
 def test_tuning_is_right_when_one_class_flips_often():
     # Of the rows of class 1, under half keep their label, so raw accuracy favours "always 0".
     rng = np.random.default_rng(0)

@@ -44,9 +44,9 @@ def trained_runs(monkeypatch):
     """A list that gains the number of runs of each job that is trained from now on."""
     counts, train = [], rounds.train
 
-    def counted(job, *options):
+    def counted(job, *options, **named):
         counts.append(len(job.keys))
-        return train(job, *options)
+        return train(job, *options, **named)
 
     monkeypatch.setattr(rounds, "train", counted)
     return counts
