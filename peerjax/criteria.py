@@ -8,9 +8,11 @@ Criterion = Literal["accuracy", "balanced", "minmax", "neyman_pearson", "f1", "c
 CRITERIA: tuple[str, ...] = get_args(Criterion)
 TWO_CLASS_CRITERIA = ("neyman_pearson", "f1", "cost")
 
+# "Not paid" and "no-show" may be just what is sought, so a negation settles it only before these.
+_SOUGHT = r"fraud\w*|spam|cancer|tumou?r|disease\w*|defect\w*|churn\w*|default\w*|toxic|match"
 _NEGATIVE = re.compile(
-    r"(?:no|non|not)(?:\W|_).*|n|no|nein|non|none|false|neg|negative|-|-ve|absent|normal|healthy|"
-    r"benign|control|ham|legit|legitimate|genuine|unlabell?ed"
+    rf"(?:no|non|not)[\W_]*(?:{_SOUGHT})|n|no|nein|non|none|false|neg|negative|-|-ve|absent|"
+    r"normal|healthy|benign|control|ham|legit|legitimate|genuine|unlabell?ed"
 )
 
 

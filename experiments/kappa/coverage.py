@@ -27,7 +27,7 @@ def _trial(gap: int, size: int, share: float, seed: int) -> Row:
     rng = np.random.default_rng(seed)
     mixture, component = rng.normal(gap * (rng.random(size) < share)), rng.normal(gap, size=size)
     found = estimate_kappa(mixture, component, key=jax.random.key(seed), draws=_DRAWS)
-    lower, upper = map(float, found.interval)
+    lower, upper = np.asarray(found.interval).tolist()
     cell = {"gap": gap, "rows": size, "kappa": share}
     return cell | {"held": lower <= share <= upper, "width": upper - lower}
 

@@ -153,17 +153,17 @@ def _safe_features(
         raise ValueError(f"keep_columns names {listing(unknown)}, which X lacks.")
     grouping = find_groups(columns, labels) if groups is None else None
     if grouping is not None:
-        groups = _inputs.as_groups(columns.table[grouping], len(frame))
+        groups = _inputs.as_groups(grouping, len(frame))
     encoder, features = Encoder.of_columns(columns, chosen)
     copies = find_copies(features, labels.codes)
     together = copies if groups is None else join_groups(groups, copies)
     if (leaks := find_leaks(columns, chosen, kept, labels, together)).columns:
         if groups is None and (grouping := leaks.groups) is not None:
-            groups = _inputs.as_groups(columns.table[grouping], len(frame))
+            groups = _inputs.as_groups(grouping, len(frame))
         encoder, features = Encoder.of_columns(columns.without(leaks.columns, REASON), chosen)
         copies = find_copies(features, labels.codes)
     if grouping is not None:
-        encoder.notes.append(f"Rows that share a value of {grouping!r} are held out together.")
+        encoder.notes.append(f"Rows that share a value of {grouping.name!r} are held out together.")
     return encoder, features, groups, copies
 
 

@@ -66,12 +66,15 @@ def as_labels(labels: Any, index: pd.Index) -> Labels:
 
 def as_meant(labels: pd.Series) -> tuple[pd.Series, list[str]]:
     """Strings as the command reads them: each class in its commonest spelling, `NA` as a gap."""
-    if pd.api.types.infer_dtype(labels) != "string" or labels.nunique() > MOST_SPELLINGS:
+    kind = pd.api.types.infer_dtype(labels)
+    if kind not in ("string", "mixed", "mixed-integer") or labels.nunique() > MOST_SPELLINGS:
         return labels, []
     try:
-        found = read_labels(labels)
+        found = read_labels(labels if kind == "string" else labels.map(str, na_action="ignore"))
     except DoubtfulLabelError as error:
         raise ValueError(f"In y, {error.problem}. Correct them, or {_AS_THEY_ARE}.") from None
+    if kind != "string":
+        return labels.where(found.codes >= 0), []
     if not found.notes and labels.nunique() == len(found.names):
         return labels, []
     usual = (

@@ -21,7 +21,7 @@ _NAMES = {
     "label": ("label", "vote", "answer"),
 }
 UNKNOWN = "(unknown)"
-_UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|column1|row_names|")
+_UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|column1|row_names|index|")
 _WHOLE = r"^\s*0*(\d+?)(?:\.0+)?\s*$"
 # Annotators seldom change this share of their answers, or answer most items three times over. It
 # takes this many changes to tell.

@@ -82,7 +82,7 @@ def evaluate_table(values: flags.FlagValues, path: str) -> None:
     scores["label"] = pd.Series([names.get(label) for label in scores["label"]], dtype=object)
     _print(scores, len(names))
     if not targets:
-        if not sheets:
+        if checked is None:
             say("Pass --out=DIR for a sheet of rows to recheck.")
         return
 

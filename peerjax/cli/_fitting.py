@@ -11,7 +11,7 @@ from absl import flags
 import peerjax
 from peerjax.cli import _results
 from peerjax.cli._reading import announce
-from peerjax.cli._sheets import add_stored_answers
+from peerjax.cli._sheets import add_stored_answers, check_answers_kept
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli._training import Training, prepare
 from peerjax.cli.fit import METADATA_VERSION
@@ -29,6 +29,7 @@ def fit_file(values: flags.FlagValues, path: str) -> None:
 
     add_stored_answers(values)
     free_targets()
+    check_answers_kept(values)
     training = prepare(values, path)
     if with_votes := isinstance(training.given, pd.DataFrame):
         free_targets(with_votes)

@@ -13,7 +13,7 @@ from absl import flags
 
 import peerjax
 from peerjax.cli._rows import row_names
-from peerjax.cli._sheets import sheet_rows, telling_columns
+from peerjax.cli._sheets import is_private, sheet_rows, telling_columns
 from peerjax.cli._terminal import say, say_all
 from peerjax.cli._training import Training
 from peerjax.cli.fit import MODEL_FILE
@@ -36,6 +36,7 @@ class Results(NamedTuple):
     model: Any
     summary: dict[str, Any]
     issues: pd.DataFrame
+    ids: pd.Series
     content: Content
     sheet: pd.DataFrame | None
     crowd: annotators.Crowd | None
@@ -71,8 +72,9 @@ def gather(
     shown = training.shown or columns_to_show(columns)
     shown = [name for name in shown if name != features.id_column]
     ids = row_names(table, features.id_column, issues.columns).loc[issues.index]
+    public = issues.index.to_series() if is_private(ids) else ids
     content = Content(
-        table, ids, shown, features.text_columns, features.frame[features.image_columns]
+        table, public, shown, features.text_columns, features.frame[features.image_columns]
     )
     sheet = None
     if values.recheck and not ("checked" in issues and issues["checked"].all()):
@@ -105,7 +107,7 @@ def gather(
         "costs": values.costs or None,
     }
     summary["assumes"] = findings.basis(summary)
-    return Results(model, summary, issues, content, sheet, _crowd(model, training, ids))
+    return Results(model, summary, issues, ids, content, sheet, _crowd(model, training, public))
 
 
 def _crowd(model: Any, training: Training, ids: pd.Series) -> annotators.Crowd | None:
@@ -123,12 +125,12 @@ def _crowd(model: Any, training: Training, ids: pd.Series) -> annotators.Crowd |
 
 
 def write(results: Results, targets: dict[str, Path], checked: Sequence[str]) -> None:
-    model, summary, issues, content, sheet, crowd = results
+    model, summary, issues, ids, content, sheet, crowd = results
     summary = summary | {"files": {role: path.name for role, path in targets.items()}}
     with written_together(list(targets.values())) as partials:
         paths = dict(zip(targets, partials, strict=True))
         write_text(paths["report"], render(summary, issues, content, model, crowd))
-        write_csv(paths["issues"], _issue_list(issues, content.ids))
+        write_csv(paths["issues"], _issue_list(issues, ids))
         write_json(paths["summary"], summary)
         peerjax.save(model, paths["model"])
         if crowd:

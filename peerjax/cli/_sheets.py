@@ -12,6 +12,7 @@ from absl import flags
 
 from peerjax.classifier import forecast
 from peerjax.cli._rows import row_names
+from peerjax.files import peek_json
 from peerjax.inference.checks import ANSWER, DESIGN, ORDER, locate, read_checks
 from peerjax.report.recheck import CODE
 from peerjax.storage.edits import answer_columns, answered_files
@@ -34,12 +35,13 @@ _NO_ANSWER = ("?", "??", "-", "--", "skip", "skipped", "n/a", "#n/a", "na", "nan
 _DATE = re.compile(r"\d\d?[-. ]+[^\W\d]{3}|[^\W\d]{3}[-. ]+\d\d|\d+([-/.])\d+\1\d+(?: 00:00:00)?")
 # A name gives the label away if, without its digits, it misses less than this; see `Forecast`.
 _TELLING = 0.4
+_MOST_CORRECTED = 0.05
 
 
 class Answers(NamedTuple):
     """`checked` for `fit`, the labels with any new class appended, and sentences for the user."""
 
-    checked: list[pd.DataFrame]
+    checked: list[pd.DataFrame] | None
     labels: Labels
     notes: list[str]
 
@@ -55,18 +57,23 @@ def shown_columns(table: Table, typed: list[str], label_columns: list[str]) -> l
 def telling_columns(
     table: Table, id_column: str | None, images: Sequence[str], labels: pd.Series
 ) -> list[str]:
-    """Those of the ids and paths that show a row's label, as `yes/29.jpg` or `cat_7` does."""
+    """The ids and paths that are private, or show a row's label as `yes/29.jpg` does."""
     codes = pd.factorize(labels)[0]
 
     def tells(name: str) -> bool:
         cells = table.written(name).loc[labels.index]
         folders = cells.str.replace(r"[^/\\]*$", "", regex=True)
         words = cells.str.replace(r"\d+", "", regex=True)
-        return any(
+        return is_private(cells) or any(
             forecast(one, codes).miss < _TELLING or _spells(one, labels) for one in (folders, words)
         )
 
     return [name for name in dict.fromkeys([id_column, *images]) if name and tells(name)]
+
+
+def is_private(ids: pd.Series) -> bool:
+    """Whether the ids are mail addresses, which stay off what is passed around."""
+    return bool(ids.astype(str).str.contains("@", regex=False).mean() > 0.5)
 
 
 def _spells(cells: pd.Series, labels: pd.Series) -> bool:
@@ -110,16 +117,26 @@ def add_stored_answers(values: flags.FlagValues) -> None:
         values["checked"].value = [*values.checked, *others]
 
 
+def check_answers_kept(values: flags.FlagValues) -> None:
+    """Measured results give way only to measured ones."""
+    summary = Path(values.out).expanduser() / "summary.json"
+    if not values.checked and peek_json(summary).get("checks"):
+        raise ValueError(
+            f"the results in {summary.parent} rest on answers that were saved elsewhere; name "
+            "them in --checked, or choose another --out."
+        )
+
+
 def read_checked(
     values: flags.FlagValues, table: Table, id_column: str | None, labels: Labels, index: pd.Index
 ) -> Answers:
     """Reads the sheets and chosen rows of `--checked`, for the labelled rows `index` of `table`."""
-    paths, options = values.checked, ReadOptions(encoding=values.encoding)
+    paths = values.checked
     given = pd.Series(labels.codes, table.frame.index).loc[index].to_numpy()
     ids = row_names(table, id_column, _OWN_COLUMNS).loc[index]
-    parts, notes = [], []
+    names, parts, notes = {str(ids.name): pd.Index(ids), str(index.name): index}, [], []
     for path in paths:
-        file = read_table(path, options, like=schema_of([ANSWER], {}, True))
+        file = _read_sheet(path, values.encoding)
         notes += [f"{path}: {note}" for note in file.notes]
         own, answers = _own_columns(file, path, ids, id_column), 0
         for name in answer_columns(file.names) or [file.find(ANSWER)]:
@@ -127,17 +144,21 @@ def read_checked(
             if unsure:
                 notes.append(f"{path}: the answers {listing(unsure)} are taken as skips.")
             part = own.assign(**{ANSWER: classes})
+            part.attrs["source"] = path
+            _check_given(part, names[str(part.index.name)], given, labels)
             answers += int(part[ANSWER].notna().sum())
             # A list of chosen rows may be long and mostly blank, and its blank rows say nothing.
             parts.append(part[part[ANSWER].notna() | (part.get(DESIGN, "") != "")])
-            parts[-1].attrs["source"] = path
         notes.append(f"Read {path}: {counted(answers, 'answer')}.")
     if not any(part[ANSWER].notna().any() for part in parts):
+        if not values["checked"].present:
+            return Answers(None, labels, notes)
         raise ValueError(f"{', '.join(paths)}: the column {ANSWER} holds no answers yet.")
-    names = {str(ids.name): pd.Index(ids), str(index.name): index}
-    rows = [locate(part, names[str(part.index.name)], given) for part in parts]
-    for part, found in zip(parts, rows, strict=True):
-        _check_given(part, given[found], labels)
+    try:
+        rows = [locate(part, names[str(part.index.name)], given) for part in parts]
+    except ValueError as error:
+        hint = " If it was drawn with NA or the like as a class, pass --keep_label."
+        raise ValueError(f"{error}{hint * bool((labels.codes < 0).any())}") from None
     # Conflicts are looked for here too, where they can be named by the user's ids.
     named = pd.Index(ids) if ids.is_unique else index
     renamed = [part.set_axis(named[one]) for part, one in zip(parts, rows, strict=True)]
@@ -146,16 +167,26 @@ def read_checked(
     return Answers(checked, labels, notes)
 
 
-def _check_given(part: pd.DataFrame, given: np.ndarray, labels: Labels) -> None:
+def _read_sheet(path: str, encoding: str | None) -> Table:
+    try:
+        return read_table(path, ReadOptions(encoding=encoding), like=schema_of([ANSWER], {}, True))
+    except ValueError as error:
+        hint = " That flag applies to the table too; if that is UTF-8, save the sheet as CSV UTF-8."
+        raise ValueError(f"{error}{hint * ('--encoding=cp' in str(error))}") from None
+
+
+def _check_given(part: pd.DataFrame, names: pd.Index, given: np.ndarray, labels: Labels) -> None:
     """A list of issues shows by its given labels whether it is about this table."""
-    if _GIVEN not in part or part.empty:
+    if _GIVEN not in part or not names.is_unique:
         return
+    rows = names.astype(str).get_indexer(part.index)
+    part, given = part[rows >= 0], given[rows[rows >= 0]]
     listed = part[_GIVEN].map(
         {text: labels.find(text.removeprefix("'")) for text in part[_GIVEN].unique()}
     )
-    # The user may have corrected the table itself by their answers.
+    # The user may have corrected the table itself, by their answers and on a few other rows.
     is_foreign = (listed != given) & (labels.values[given] != part[ANSWER])
-    if is_foreign.any():
+    if is_foreign[part[ANSWER].notna()].any() or is_foreign.mean() > _MOST_CORRECTED:
         raise ValueError(
             f"{part.attrs['source']} is about another table: its {_GIVEN} of row "
             f"{quote(part.index[is_foreign][0])} is not this one's. Move it, or choose another "
@@ -204,6 +235,11 @@ def _classes(
         if (
             code := next((one for one in map(labels.find, spellings) if one is not None), None)
         ) is None:
+            if encoding and labels.find(text.encode().decode(encoding, "replace")) is not None:
+                raise ValueError(
+                    f"{path} is {encoding}, but the table is UTF-8, and --encoding applies to "
+                    "both; save the sheet as CSV UTF-8, and drop the flag."
+                )
             if _DATE.fullmatch(text):
                 raise ValueError(
                     f"{path}: the answer {quote(text)} is no class, and a spreadsheet may have "

@@ -16,6 +16,7 @@ from peerjax.cli._sheets import read_checked, shown_columns
 from peerjax.tables import (
     Labels,
     Table,
+    looks_like_id,
     quote,
 )
 
@@ -82,9 +83,10 @@ def prepare(values: flags.FlagValues, path: str) -> Training:
         checked, labels, found = read_checked(values, table, features.id_column, drawn_for, rows)
         notes += found
     groups = _groups(table, roles["group"])[labelled] if "group" in roles else None
-    if groups is None and (name := features.id_column) is not None:
+    ignored = filter(looks_like_id, map(table.find, values.ignore))
+    for name in filter(None, [features.id_column, *ignored]):
         ids = table.written(name)[labelled]
-        if repeats_as_group(ids.mask(ids == "")):
+        if groups is None and repeats_as_group(ids.mask(ids == "")):
             groups = _groups(table, name)[labelled]
             notes.append(f"Rows that share a value of {quote(name)} are held out together.")
     declared = None if table.weights is None else table.weights.to_numpy()[labelled]

@@ -11,8 +11,16 @@ from peerjax.files import peek_json
 
 # In each output folder, the digest of every file as it was written.
 RECORD = ".peerjax.json"
-# People add their name to the heading. "(data)" marks a column of the table that had that name.
-_ANSWER_HEADER = re.compile(r"checked.?label(?!.*\(data\))", re.IGNORECASE)
+_ANSWER_HEADER = re.compile(r"checked.?label", re.IGNORECASE)
+# People add their name to that heading, and keep remarks beside it. "(data)" marks a column of the
+# table that had that name.
+_NO_ANSWERS = re.compile(
+    r"\(data\)|(?<![a-z])(?:comment|note|remark|reason|why|date|time|confidence|by)s?(?![a-z])",
+    re.IGNORECASE,
+)
+_SHEETS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz", ".parquet")
+# A folder of format 1 has no digests. Its tables were written within this long of its pages.
+_TABLES, _WRITING_SECONDS = ("recheck", "label_issues", "consensus"), 2
 _EDITABLE = (".csv", ".md", ".tex")
 _NEVER_SHEETS = (".html", ".json", ".npz", ".png")
 _HEADER_BYTES = 2**20
@@ -25,6 +33,10 @@ def is_edited(path: Path) -> bool:
         return False
     if path.suffix in _EDITABLE and (written := peek_json(path.with_name(RECORD)).get(path.name)):
         return _digest(path) != written
+    if path.suffix == ".csv" and path.name.startswith(_TABLES):
+        pages = [page.stat().st_mtime for page in path.parent.glob("*.html")]
+        if pages and path.stat().st_mtime > max(pages) + _WRITING_SECONDS:
+            return True
     return holds_answers(path)
 
 
@@ -42,16 +54,16 @@ def record_after(folder: Path, new: Iterable[Path]) -> dict[str, str]:
 def answer_columns(names: Iterable[str]) -> list[str]:
     """The columns that hold a checker's answers.
 
-    >>> answer_columns(["id", "Checked label (Ann)", "checked_label (data)"])
+    >>> answer_columns(["id", "Checked label (Ann)", "checked_label_note"])
     ['Checked label (Ann)']
     """
-    return [name for name in names if _ANSWER_HEADER.match(name)]
+    return [name for name in names if _ANSWER_HEADER.search(name) and not _NO_ANSWERS.search(name)]
 
 
 def answered_files(folder: Path) -> list[Path]:
     """The sheets and lists of issues in an output folder that hold answers."""
     found = sorted([*folder.glob("recheck*"), *folder.glob("label_issues*")])
-    return list(filter(holds_answers, found))
+    return [path for path in found if path.suffix.lower() in _SHEETS and holds_answers(path)]
 
 
 def holds_answers(path: Path) -> bool:

@@ -122,8 +122,10 @@ def written_together(targets: Sequence[Path]) -> Iterator[list[Path]]:
                 (stage / "new").mkdir()
                 yield partials
                 files.write_json(stage / "new" / RECORD, record_after(folder, partials))
+                # A further round's files are as private as those that are there.
+                private = min(filter(Path.exists, targets), key=_mode, default=targets[0])
                 for partial, target in zip(partials, targets, strict=True):
-                    files.inherit_mode(partial, target)
+                    files.inherit_mode(partial, target if target.exists() else private)
                     files.sync(partial)
                 # While the run worked, someone may have edited a file or opened it.
                 check_writable([*targets, record], overwrite=True)
@@ -133,6 +135,10 @@ def written_together(targets: Sequence[Path]) -> Iterator[list[Path]]:
             raise OSError(
                 f"could not write to {folder}: {error.strerror or error}. Nothing was replaced."
             ) from None
+
+
+def _mode(path: Path) -> int:
+    return path.stat().st_mode
 
 
 def _exchange(ready: Path, folder: Path) -> None:

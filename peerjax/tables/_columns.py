@@ -222,7 +222,8 @@ class Converter:
         self._report_strays(column, readings.valid, "numbers")
         values = np.where(self._is_missing(column), np.nan, readings.values(mark))
         found = units(column.texts, values)
-        if len(found) > 1:
+        # A model of format 2 may have learnt from mixed units. Its specs name none.
+        if len(found) > 1 and "unit" in self._like.get(column.name, {"unit": ""}):
             raise ValueError(
                 f"column {quote(column.name)} mixes units, as in {listing(found.values(), 3)}; "
                 f"write all its values alike{self._or_else(column)}."
@@ -236,7 +237,7 @@ class Converter:
         self, name: str, values: np.ndarray, mark: str | None, unit: str = ""
     ) -> np.ndarray:
         values = values if values.dtype.kind == "f" else values.astype(float)
-        earlier = self._like.get(name, {}).get("unit", unit)
+        earlier = self._like.get(name, {}).get("unit") or unit
         if unit != earlier and (unit or (earlier == "%" and (values > 1).mean() > 0.5)):
             raise ValueError(
                 f"column {quote(name)} was written as {earlier} in the first table; do so here too."
@@ -255,8 +256,7 @@ class Converter:
                 return from_serials(values)
             if kind:
                 raise ValueError(f"column {quote(name)} should hold dates, but holds numbers.")
-        written = {"decimal": mark, "unit": unit}
-        self.specs[name] = {"kind": "number"} | {key: one for key, one in written.items() if one}
+        self.specs[name] = {"kind": "number", "unit": unit} | ({"decimal": mark} if mark else {})
         return values
 
     def _date(self, column: _Column) -> np.ndarray:
@@ -276,9 +276,13 @@ class Converter:
                     f"{self._example(column)} may have the day or the month first; {fix}."
                 )
         self._report_strays(column, readings.valid, "dates")
-        self.specs[column.name] = {"kind": "date"} | ({"order": order} if order else {})
         values = np.where(self._is_missing(column), np.datetime64("NaT"), readings.values(order))
-        return with_centuries(column.name, column.texts, values)[column.codes]
+        earlier = self._like.get(column.name, {})
+        is_past = earlier.get("past", False) if earlier.get("kind") else None
+        values, is_past = with_centuries(column.name, column.texts, values, is_past)
+        written = {"order": order, "past": is_past}
+        self.specs[column.name] = {"kind": "date"} | {k: one for k, one in written.items() if one}
+        return values[column.codes]
 
     def _boolean(self, column: _Column) -> np.ndarray:
         values = np.array([_TRUTH_LATER.get(fold(text), np.nan) for text in column.texts])

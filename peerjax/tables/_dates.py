@@ -41,7 +41,9 @@ _CJK = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _FILLER = re.compile(
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de)\b"
 )
-_BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geb|naiss|naci|nasc", re.IGNORECASE)
+_BIRTH = re.compile(
+    r"(?!.*(?:expect|due)).*(?:birth|born|(?<![a-z])(?:dob\b|geb|naiss|naci|nasc))", re.I
+)
 # As in Java and Weka, a year of two digits is at most this far ahead.
 YEARS_AHEAD = 20
 _LONGEST = 60
@@ -67,25 +69,32 @@ def read_dates(texts: Sequence[str] | np.ndarray) -> Readings:
     return Readings(("dmy", "mdy"), dmy, mdy)
 
 
-def with_centuries(name: str, texts: np.ndarray, dates: np.ndarray) -> np.ndarray:
-    """Moves a two-digit year that would lie ahead into the last century, where the column shows it.
+def with_centuries(
+    name: str, texts: np.ndarray, dates: np.ndarray, is_past: bool | None
+) -> tuple[np.ndarray, bool]:
+    """Moves a two-digit year that would lie ahead back a century, if the column `is_past`.
 
-    It does by a name such as `birth_date`, or by years both far ahead and before 2000.
+    If that is unknown, a name like `birth_date` shows it, or years both far ahead and before 2000.
     """
     years, now = dates.astype("M8[Y]"), np.datetime64("now")
     ahead = dates > now
     ahead[ahead] = [
         str(year) not in text for year, text in zip(years[ahead], texts[ahead], strict=True)
     ]
-    far = ahead & (years > now.astype("M8[Y]") + YEARS_AHEAD)
-    if not (_BIRTH.search(name) or (far.any() and (years < np.datetime64("2000")).any())):
-        if far.any():
+    if is_past is None:
+        far, early = (
+            ahead & (years > now.astype("M8[Y]") + YEARS_AHEAD),
+            years < np.datetime64("2000"),
+        )
+        is_past = bool(_BIRTH.match(name) or (far.any() and early.any()))
+        if far.any() and not is_past:
             raise ValueError(
                 f"{quote(texts[far][0])} in column {quote(name)} may be in {years[far][0] - 100} "
                 f"or {years[far][0]}; write the years in four digits, or leave the column out."
             )
-        return dates
-    return np.where(ahead, naive(pd.Series(dates) - pd.DateOffset(years=100)), dates)
+    if is_past:
+        dates = np.where(ahead, naive(pd.Series(dates) - pd.DateOffset(years=100)), dates)
+    return dates, is_past
 
 
 def from_serials(days: np.ndarray) -> np.ndarray:

@@ -25,10 +25,12 @@ from peerjax.tables._text import (
 
 # Codes such as 1E5 or 1- are not numbers here, but NumPy's 1.0e+00 is.
 _BARE_NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d*(?:[eE][+-]?\d+)?)?")
-_PADDED, _SHORT_CODE = re.compile(r"0\d+"), re.compile(r"[A-Za-z]{2}")
+_PADDED, _SHORT_CODE = re.compile(r"0\d+"), re.compile(r"[A-Z][a-z]?|[A-Z]{2,5}")
 # These ways to say "no value" are also words, which can name a class among other words.
 _WORDS = {"none", "nil", "nat", "missing", "unknown", "nd"}
-_LIST = re.compile(r"""[\[({](['"]).*\1,? +(['"]).*\2[\])}]""")
+_ZEROS = {"none", "nil"}
+_ANSWERS = {"true", "false", "t", "f", "yes", "no", "y", "n", "pos", "neg"}
+_LIST = re.compile(r"""[\[({](['"]).*\1,? +(['"]).*\2[\])}]|\[\d+(?:,? +\d+)+\]""")
 _TAG_MARKS = "#|;,+/"
 
 
@@ -123,15 +125,20 @@ def _is_blank(name: str, names: dict[Any, str]) -> bool:
         return False
     others = [other for other in names.values() if fold(other) not in NO_VALUE]
     if not name.strip("-"):
-        return not any(set(other) == {"+"} for other in others)
+        return not any(other.endswith("+") for other in others)
+    if len(others) > 1 and _ANSWERS.issuperset(map(fold, others)):
+        return fold(name) not in _WORDS or name == "None"
     if fold(name) in _WORDS:
         if len(others) > 1 and all(map(_BARE_NUMBER.fullmatch, others)):
-            return True
-        # Python writes None for a gap, and the word would be spelt as the other classes are.
-        is_doubtful = name == "None" and len(others) > 1 and not any(map(str.istitle, others))
+            if fold(name) not in _ZEROS or "0" in others:
+                return True
+            is_doubtful = True
+        else:  # Python writes None for a gap, and the word would be spelt as the others are.
+            is_doubtful = name == "None" and len(others) > 1 and not any(map(str.istitle, others))
     else:  # NA is also North America, Namibia and sodium.
         codes = [other for other in others if _SHORT_CODE.fullmatch(other)]
-        is_doubtful = fold(name) == "na" and len(codes) > max(1, len(others) / 2)
+        is_coded = len(codes) > max(1, len(others) / 2) and any(code[1:] for code in codes)
+        is_doubtful = fold(name) == "na" and is_coded
     if is_doubtful:
         raise DoubtfulLabelError(
             f"the label {quote(name)} may be a class, like {listing(others, 2)}, or mean no label",
@@ -147,7 +154,11 @@ def _tags(names: list[str]) -> list[str]:
         joined = [name for name in names if mark in name and not _BARE_NUMBER.fullmatch(name)]
         parts = {name: frozenset(map(str.strip, name.strip("[]").split(mark))) for name in joined}
         orders, alone = collections.Counter(parts.values()), set(names)
-        mixed = [name for name, tags in parts.items() if orders[tags] > 1 or tags <= alone]
+        mixed = [
+            name
+            for name, tags in parts.items()
+            if all(tags) and (orders[tags] > 1 or tags <= alone)
+        ]
         found += mixed if mixed[1:] else []
     return list(dict.fromkeys(found))
 

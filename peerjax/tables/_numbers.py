@@ -57,14 +57,15 @@ def units(texts: np.ndarray, values: np.ndarray) -> dict[str, str]:
     """
     found: dict[str, str] = {}
     for text in texts[np.abs(values) > 0].tolist():
-        found.setdefault(_unit(text) if _DRESSED.search(text) else "", text)
+        if not text.rstrip().lower().endswith(("am", "pm")):  # Those can only be hours.
+            found.setdefault(_unit(text) if _DRESSED.search(text) else "", text)
     # A price may lack its sign, but 13 beside 12% or 1:30 is on another scale.
     return {unit: text for unit, text in found.items() if unit or found.keys() & _SCALES}
 
 
 def _unit(text: str) -> str:
     if clock := _CLOCK.fullmatch(text := plain(text)):
-        return "h:mm:ss" if clock[4] or clock[5] else "h:mm"
+        return "h:mm:ss" if clock[4] else "h:mm"
     sign = found[0].strip() if (found := _CURRENCY.search(text)) else "%" * ("%" in text)
     return _SYMBOLS.get(sign, sign)
 

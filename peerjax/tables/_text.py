@@ -61,7 +61,9 @@ def spelling_key(text: str, match_case: bool | None = False) -> str:
 
 
 def is_phrase(text: str) -> bool:
-    return len(text.split()) >= PHRASE_WORDS or len(text.encode(errors="replace")) >= _PHRASE_LENGTH
+    """Whether a value is someone's text or mail address."""
+    is_long = len(text.encode(errors="replace")) >= _PHRASE_LENGTH
+    return is_long or len(text.split()) >= PHRASE_WORDS or "@" in text
 
 
 def cell_text(value: Any) -> str:

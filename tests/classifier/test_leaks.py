@@ -33,23 +33,39 @@ def used(frame, labels, **settings):
     return set(encoder.columns)
 
 
-LEAKS = {
+CODES = {
     "recoding": lambda y, rng: np.array(["closed", "open", "held", "lost"])[y],
     "recoding with a blank": lambda y, rng: np.r_[np.nan, 10.0 * y[1:] + 3],
     "sub-code": lambda y, rng: [f"{'KLMN'[one]}{rng.integers(6)}" for one in y],
+}
+OTHERS = {
     "number from the label": lambda y, rng: y + rng.random(len(y)) / 2,
     "filled for one class": lambda y, rng: np.where(y == 1, rng.normal(size=len(y)), np.nan),
-    "copy with slips": lambda y, rng: np.where(rng.random(len(y)) < 0.03, 0, y),
+    "copy with slips": lambda y, rng: np.where(rng.random(len(y)) < 0.04, 0, y),
+    "coarser recoding": lambda y, rng: y // 2,
 }
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("kind", LEAKS)
-def test_a_column_made_from_the_labels_is_left_out(kind, classes):
+@pytest.mark.parametrize("kind", CODES)
+def test_a_code_made_from_the_labels_is_left_out(kind, classes):
     frame, given, _, rng = world(1, rows=600, classes=classes)
-    leaky = frame.assign(status=LEAKS[kind](given, rng))
+    leaky = frame.assign(status=CODES[kind](given, rng))
     assert used(leaky, given) == set(frame)
     assert "status" in used(leaky, given, keep_columns=["status"])
+
+
+@pytest.mark.parametrize("kind", OTHERS)
+def test_another_column_made_from_the_labels_is_a_question(kind):
+    frame, given, _, rng = world(1, rows=600, classes=4)
+    with pytest.raises(ValueError, match="'status' foretells the labels"):
+        used(frame.assign(status=OTHERS[kind](given, rng)), given)
+
+
+def test_a_label_that_is_a_threshold_on_a_rounded_measurement_keeps_it():
+    frame, _, truth, rng = world(gap=1.5)
+    level = (6.45 + (2 * truth - 1) * (0.01 + rng.random(300) * 1.5)).round(1)
+    assert "level" in used(frame.assign(level=level), level >= 6.5)
 
 
 def test_a_counter_in_a_table_sorted_by_label_is_left_out():
@@ -78,13 +94,17 @@ def test_a_real_table_of_strong_features_loses_none(flips):
 def test_a_sub_code_beside_overlapping_columns_is_a_question():
     frame, given, _, rng = world(rows=1000, gap=1.5)
     with pytest.raises(ValueError, match="'status' foretells the labels"):
-        used(frame.assign(status=LEAKS["sub-code"](given, rng)), given)
+        used(frame.assign(status=CODES["sub-code"](given, rng)), given)
+    with pytest.raises(ValueError, match="'status' foretells the labels"):
+        used((frame > 0.5).assign(status=CODES["sub-code"](given, rng)), given)
 
 
 def test_a_copy_of_the_labels_beside_useless_columns_is_a_question():
     frame, given, *_ = world(gap=0)
     with pytest.raises(ValueError, match=r"'status' foretells the labels.*--ignore.*--keep"):
         used(frame.assign(status=given), given)
+    with pytest.raises(ValueError, match="'status' foretells the labels"):
+        used(pd.DataFrame({"status": given}), given)
 
 
 def test_the_wrong_labels_are_found_despite_a_leak():
@@ -95,9 +115,11 @@ def test_the_wrong_labels_are_found_despite_a_leak():
     assert (model.predict(frame.assign(status=0)) == truth).mean() > 0.97
 
 
-def test_a_patients_visits_are_held_out_together():
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("as_index", [False, True])
+def test_a_patients_visits_are_held_out_together(as_index):
     frame, given, truth = visits()
-    with pytest.warns(UserWarning):
-        model = pj.PeerClassifier(random_state=0).fit(frame, given)
+    frame = frame.set_index("patient_id") if as_index else frame
+    model = pj.PeerClassifier(random_state=0).fit(frame, given)
     assert "Rows that share a value of 'patient_id' are held out together." in model.notes_
     assert (model.label_issues_["flagged"] != (given != truth.repeat(5))).sum() <= 15

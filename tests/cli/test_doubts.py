@@ -1,5 +1,6 @@
 """With no flags, an ordinary table gives the right answer or a question, and nothing leaks."""
 
+import shutil
 import zipfile
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import peerjax
+from peerjax.criteria import positive_by_names
 from tests.classifier.test_leaks import visits, world
 from tests.cli.common import TRUTH, WRONG, as_text, command, fit, fit_path, predict, two_blobs
 
@@ -35,9 +37,10 @@ def test_leaks_gaps_and_private_columns_in_one_table(tmp_path):
     assert "status" in fit(tmp_path, table, "--keep=status", "--overwrite").summary["features"]
 
 
-def test_visits_are_grouped_by_their_patient(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--ignore=patient_id"]])
+def test_visits_are_grouped_by_their_patient(tmp_path, flags):
     frame, given, truth = visits()
-    run = fit(tmp_path, frame.assign(y=given))
+    run = fit(tmp_path, frame.assign(y=given), *flags)
     assert "Rows that share a value of 'patient_id' are held out together" in run.printed
     assert run.summary["wrong_share"] == pytest.approx(np.mean(given[::5] != truth), abs=0.07)
 
@@ -125,6 +128,67 @@ def test_answers_in_the_folder_survive_excel_and_a_refit(
     run = fit_path(tmp_path / "data.csv", "--label=y", "--overwrite", *flags)
     assert run.summary["basis"] == "checked" and run.summary["classes"] == ["café", "thé"]
     assert (run.issues["checked"] == "True").sum() == 40 and path.read_bytes() == saved
+
+
+def test_a_sheet_in_another_encoding_than_its_table_is_refused(accented, tmp_path):
+    sheet = as_text(accented.out / "recheck.csv").assign(checked_label="thé")
+    sheet.to_csv(tmp_path / "a.csv", index=False, encoding="cp1252")
+    flags = [two_blobs(("thé", "café")), "fit", "--label=y", f"--checked={tmp_path / 'a.csv'}"]
+    assert "save the sheet as CSV UTF-8" in refusal(tmp_path, *flags)
+    assert "the table is UTF-8" in refusal(tmp_path, *flags, "--encoding=cp1252")
+
+
+@pytest.fixture
+def copy(base, tmp_path):
+    shutil.copytree(base.out.parent, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def refit(folder, *flags):
+    out = f"--out={folder / 'run'}"
+    return command("fit", folder / "data.csv", "--label=y", out, "--overwrite", *flags)
+
+
+def test_corrections_to_another_table_are_not_applied(base, copy):
+    accepted = base.issues["suggested_label"].where(base.issues.index < 10)
+    base.issues.assign(checked_label=accepted).to_csv(copy / "run/label_issues.csv", index=False)
+    two_blobs(wrong=range(40, 70)).to_csv(copy / "data.csv", index=False)
+    status, _, err = refit(copy)
+    assert status == 1 and "is about another table" in err
+
+
+def test_measured_results_do_not_give_way_to_assumed_ones(copy):
+    sheet = as_text(copy / "run/recheck.csv")
+    answers = np.array(["no", "yes"])[TRUTH[sheet["line"].astype(int) - 2]]
+    sheet.loc[:19, "checked_label"] = answers[:20]
+    sheet.assign(checked_label_note="ask Bob").to_csv(copy / "download.csv", index=False)
+    assert refit(copy, f"--checked={copy / 'download.csv'}")[0] == 0
+    assert peerjax.load(copy / "run/model.npz").classes_.tolist() == ["no", "yes"]
+    status, _, err = refit(copy)
+    assert status == 1 and "name them in --checked" in err
+
+
+def test_skips_and_backups_in_the_folder_are_no_answers_and_the_next_sheet_is_private(copy):
+    sheet = as_text(copy / "run/recheck.csv")
+    sheet.assign(checked_label="yes").to_csv(copy / "run/recheck.csv~", index=False)
+    sheet.loc[0, "checked_label"] = "?"
+    sheet.to_csv(copy / "run/recheck.csv", index=False)
+    for path in (copy / "run").iterdir():
+        path.chmod(0o600)
+    assert refit(copy)[0] == 0 and peerjax.load(copy / "run/model.npz").basis_ == "assumed"
+    assert (copy / "run/recheck-2.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_mail_addresses_that_name_the_rows_stay_off_the_sheet_and_the_pages(tmp_path):
+    run = fit(tmp_path, two_blobs().assign(email=[f"p{row}@example.org" for row in range(200)]))
+    assert "p0@example.org" in run.issues["email"].tolist()
+    for name in ("recheck.csv", "recheck.html", "report.html"):
+        assert "@example.org" not in (run.out / name).read_text("utf-8")
+
+
+@pytest.mark.parametrize("names", [["no-show", "attended"], ["not paid", "paid"]])
+def test_a_negation_alone_does_not_settle_the_positive_class(names):
+    assert positive_by_names(names) is None and positive_by_names(["not spam", "spam"]) == 1
 
 
 def test_a_model_holds_none_of_the_texts_that_repeat(tmp_path):

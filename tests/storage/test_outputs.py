@@ -22,6 +22,7 @@ from peerjax.storage.outputs import check_writable, claimed, recover, written_to
         ('id,checked_label,a\n1,,"1,234"\n2, ,01/02/24\n', False),
         ("id,checked_label,a\n1,0,2\n2,,3\n", True),
         ("id,checked_label (Ann)\n1,a\n", True),
+        ("id,Ann checked_label\n1,a\n", True),
         ("ID;Checked Label;a\r\n1;;2\r\n2;café;3\r\n", True),
         ("id,remark\n1,no checked_label here\n", False),
         ("", False),
@@ -158,6 +159,14 @@ def test_an_edited_table_is_never_replaced(tmp_path):
     with pytest.raises(ValueError, match=r"b\.csv has been edited"):
         write(tmp_path, "new")
     assert contents(tmp_path) == {"a.csv": "old", "b.csv": "old, and a remark"}
+
+
+def test_an_edit_in_a_folder_without_digests_is_seen_by_its_time(tmp_path):
+    for name in ("label_issues.csv", "report.html"):
+        (tmp_path / name).write_text("old")
+    assert unedited(tmp_path / "label_issues.csv").name == "label_issues.csv"
+    os.utime(tmp_path / "report.html", (0, 0))
+    assert unedited(tmp_path / "label_issues.csv").name == "label_issues-2.csv"
 
 
 def test_a_full_disk_names_the_path_and_keeps_the_old_files(tmp_path, monkeypatch):

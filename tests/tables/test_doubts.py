@@ -24,9 +24,7 @@ def test_many_words_among_numbers_are_a_question(read):
         read(column(cells))
 
 
-@pytest.mark.parametrize(
-    "cells", [["59:30", "1:00:30"], ["12%", "13"], ["$12", "¥1300"], ["6:00", "6:00 PM"]]
-)
+@pytest.mark.parametrize("cells", [["59:30", "1:00:30"], ["12%", "13"], ["$12", "¥1300"]])
 def test_mixed_units_are_a_question(read, cells):
     with pytest.raises(ValueError, match=r"column 'x' mixes units.*--text"):
         read(column(cells))
@@ -46,11 +44,42 @@ def test_a_later_file_must_keep_the_unit(read):
         ("birth_date", ["25/03/50", "14/07/01"], [1950, 2001]),
         ("x", ["25/03/66", "14/07/85"], [1966, 1985]),
         ("x", ["25/03/2066", "14/07/1985"], [2066, 1985]),
+        ("Ergebnisdatum", ["25.03.38", "14.07.24"], [2038, 2024]),
+        ("expected_birth", ["25/03/37", "14/07/24"], [2037, 2024]),
         ("expires", ["25/03/30", "14/07/24"], [2030, 2024]),
     ],
 )
 def test_two_digit_years(read, name, cells, years):
     assert read(column(cells, name=name)).frame[name].dt.year.tolist() == years
+
+
+def test_a_later_file_keeps_the_first_one_s_century_and_units(read):
+    like = read(column(["25/03/50", "14/07/01"], name="dob")).schema
+    assert read(column(["25/03/50"], name="dob"), like=like).frame["dob"].dt.year.item() == 1950
+    like["columns"]["dob"] = {"kind": "date", "order": "dmy"}  # as in a model of format 2
+    assert read(column(["25/03/50"], name="dob"), like=like).frame["dob"].dt.year.item() == 2050
+    like["columns"]["dob"] = {"kind": "number"}
+    assert read(column(["$2", "€3"], name="dob"), like=like).frame["dob"].tolist() == [2, 3]
+    with pytest.raises(ValueError, match="mixes units"):
+        read(column(["$2", "€3"]), like=read(column([1, 2])).schema)
+
+
+def test_times_of_day_in_both_forms(read):
+    assert read(column(["9:30 PM", "14:30"])).frame["x"].tolist() == [77_400, 52_200]
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        (["-", "1+", "2+"], ["-", "1+", "2+"]),
+        (["-", "+", "++"], ["+", "++", "-"]),
+        (["True", "False", "None"], ["False", "True"]),
+        (["TRUE", "FALSE", "NA"], ["FALSE", "TRUE"]),
+        (["A", "B", "C", "NA"], ["A", "B", "C"]),
+    ],
+)
+def test_the_other_labels_show_what_a_gap_is(cells, names):
+    assert read_labels(pd.Series(cells)).names == names
 
 
 def test_a_century_that_nothing_shows_is_a_question(read):
@@ -113,7 +142,13 @@ def test_common_spellings_of_a_feature_stay_apart(read):
 
 
 @pytest.mark.parametrize(
-    ("cells", "word"), [(["NA", "EU", "AS", "AF"], "NA"), (["None", "cat", "dog"], "None")]
+    ("cells", "word"),
+    [
+        (["NA", "EMEA", "APAC"], "NA"),
+        (["Na", "K", "Ca"], "Na"),
+        (["None", "cat", "dog"], "None"),
+        (["none", "1", "2"], "none"),
+    ],
 )
 def test_a_gap_that_may_be_a_class_is_a_question(cells, word):
     cells = pd.Series(cells)
@@ -125,8 +160,8 @@ def test_a_gap_that_may_be_a_class_is_a_question(cells, word):
 
 @pytest.mark.parametrize(
     "cells",
-    [["a#b", "b#a", "c"], ["a", "b", "c", "a;b", "b;c"], ["['a', 'b']", "c"]],
-    ids=["two orders", "joined labels", "lists"],
+    [["a#b", "b#a", "c"], ["a", "b", "c", "a;b", "b;c"], ["['a', 'b']", "c"], ["[1, 2]", "1"]],
+    ids=["two orders", "joined labels", "lists", "numbers"],
 )
 def test_several_tags_a_row_are_refused(cells):
     with pytest.raises(ValueError, match="several tags a row"):

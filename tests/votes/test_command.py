@@ -55,6 +55,13 @@ def test_a_wide_table_as_pandas_and_r_save_it(tmp_path, expected):
     assert pj.aggregate(read_back).labels["label"].tolist() == result(tmp_path)["label"].tolist()
 
 
+def test_the_library_sees_through_a_reset_index_and_na_among_numbers():
+    numbers = WIDE.reset_index(drop=True).map(list(CLASSES).index).astype(object)
+    numbers.iloc[:99, :2] = "NA"
+    found = pj.aggregate(numbers.reset_index())
+    assert set(found.annotators.index) == set(WIDE) and set(found.labels["label"]) == {0, 1, 2}
+
+
 def test_ids_that_one_annotator_s_tool_made_floats_of_are_the_same_items(tmp_path, expected):
     numbers = LONG["item"].astype(int).astype(str)
     table = LONG.assign(item=numbers.mask(LONG["annotator"] == "a1", numbers + ".0"))
