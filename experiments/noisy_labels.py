@@ -33,9 +33,11 @@ _TUNED: dict[str, Any] = {
     "co_teaching.forget_rate": [0.2, 0.3, 0.4],
     "cores.strength": [0.7, 2.0, 6.0],
 }
-# Multiples of each set's number of epochs.
-_LENGTHS = {"short": 1, "long": 10}
-_REAL = ("cifar10n", "ag_news_crowd", "weather_sentiment", "music_genre_crowd", "nhanes_diabetes")
+# A long run has this many times the epochs. The costliest sets have a shorter one, or none.
+_LONGER, _LONGER_IF_COSTLY = 10, {"fashion_mnist": 5, "optdigits100": 0}
+# On these further sets of real mistakes, only these methods are compared.
+_FURTHER = ("ag_news_crowd", "weather_sentiment", "music_genre_crowd", "nhanes_diabetes")
+_FEW_METHODS = ["cross_entropy", "elr", "peer"]
 # DMI needs batches that hold every class, and one method given the true rates is reference enough.
 _METHODS = [name for name in methods.NAMES if name not in ("dmi", "backward_true")]
 _RATES_TRIED = [0.001, _LEARNING_RATE, 0.01]
@@ -90,36 +92,43 @@ def main(options: Options) -> None:
     names = chosen_datasets(options, list(_PROBLEMS), ["optdigits"] if options.tiny else None)
     # A missing file should stop the run now, rather than when its turn comes.
     problems = {name: _stand_in() if options.tiny else _PROBLEMS[name](options) for name in names}
-    chosen = ["cross_entropy", "peer"] if options.tiny else _METHODS
-    tune = {key: values for key, values in _TUNED.items() if key.split(".")[0] in chosen}
-    untuned = {*chosen} - {key.split(".")[0] for key in tune} - {"peer"}
-    tune |= {f"{method}.learning_rate": _RATES_TRIED for method in untuned}
-    studies: dict[str, dict[str, study.Study]] = {length: {} for length in _LENGTHS}
+    studies: dict[tuple[str, str], study.Study] = {}
     for name, (data, config, noises) in problems.items():
-        for length, times in _LENGTHS.items():
-            studies[length][name] = study.run(
+        chosen = _FEW_METHODS if name in _FURTHER else _METHODS
+        chosen = ["cross_entropy", "peer"] if options.tiny else chosen
+        lengths = {"short": 1, "long": _LONGER_IF_COSTLY.get(name, _LONGER)}
+        for length in filter(lengths.get, lengths):
+            studies[length, name] = study.run(
                 data,
-                dataclasses.replace(config, epochs=times * (config.epochs or 1)),
+                dataclasses.replace(config, epochs=lengths[length] * (config.epochs or 1)),
                 methods=chosen,
                 noise=noises,
                 seeds=options.seeds or _SEEDS,
                 settings={"learning_rate": _LEARNING_RATE},
-                tune=tune,
+                tune=_tuning(chosen),
                 out=options.out / name / length,
             )
-            studies[length][name].save(options.out / name / length)
-    tables = {
-        (length, name): one.table for length in studies for name, one in studies[length].items()
-    }
+            studies[length, name].save(options.out / name / length)
+    tables = {key: one.table for key, one in studies.items()}
     runs = pd.concat(tables, names=["length", "dataset", "run"])
     write_csv(options.out / "results.csv", runs.reset_index())
+    parts: dict[str, dict[str, study.Study]] = {}
+    for (length, name), one in studies.items():
+        title = f"{length.capitalize()} runs{' on further sets' * (name in _FURTHER)}"
+        parts.setdefault(title, {})[name] = one
     page = "\n".join(
-        f"{length.capitalize()} runs, {title}\n\n{_overview(studies[length], step)}"
-        for step, title in (("last", "last step"), ("best", "step chosen on noisy validation rows"))
-        for length in _LENGTHS
+        f"{title}, {which}\n\n{_overview(part, step)}"
+        for step, which in (("last", "last step"), ("best", "step chosen on noisy validation rows"))
+        for title, part in parts.items()
     )
     write_text(options.out / "summary.md", page)
     print(f"{page}\nWrote summary.md, results.csv and a folder for each set in {options.out}")
+
+
+def _tuning(chosen: list[str]) -> dict[str, Any]:
+    tune = {key: values for key, values in _TUNED.items() if key.split(".")[0] in chosen}
+    untuned = {*chosen} - {key.split(".")[0] for key in tune} - {"peer"}
+    return tune | {f"{method}.learning_rate": _RATES_TRIED for method in untuned}
 
 
 def _overview(studies: dict[str, study.Study], step: Any) -> str:
@@ -209,5 +218,5 @@ _PROBLEMS: dict[str, Callable[[Options], Problem]] = {
     "optdigits": _optdigits,
     "optdigits100": _optdigits100,
     "fashion_mnist": _fashion_mnist,
-    **{name: functools.partial(_real_mistakes, name) for name in _REAL},
+    **{name: functools.partial(_real_mistakes, name) for name in ("cifar10n", *_FURTHER)},
 }
