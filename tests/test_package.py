@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import peerjax as pj
-from peerjax.files import atomic_path
+from peerjax.files import atomic_path, private_cache
 from peerjax.train.runtime import placement
 
 
@@ -32,7 +32,7 @@ def test_a_cache_that_others_can_write_is_not_used(tmp_path, monkeypatch):
     (tmp_path / "compiled").mkdir()
     (tmp_path / "compiled").chmod(0o777)
     with pytest.warns(UserWarning, match="other users can write"):
-        assert placement._private_cache() is None
+        assert private_cache("compiled") is None
 
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):

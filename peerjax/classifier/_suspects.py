@@ -25,6 +25,8 @@ _PROOF, _DOUBT = 3.1, 2.0
 _FAR_BETTER = 1.5
 # Other columns that miss more than this share of what chance would have nothing to say.
 _USELESS = 0.85
+# On few rows they must also beat chance by these many standard errors.
+_LUCK = 3.0
 # Ordered numbers with more values than this for each class are a measurement, and no code.
 _MOST_CODES = 10
 
@@ -117,7 +119,8 @@ class _Errors(NamedTuple):
 def judge(suspect: Suspect, scores: np.ndarray | None, is_graded: bool) -> Verdict:
     """`scores` are the other columns', held out. They are graded unless they have few values."""
     errors = None if scores is None else _errors(suspect, scores)
-    if errors is None or errors.miss > _USELESS:
+    useless = min(_USELESS, 1 - _LUCK / np.sqrt(len(suspect.labels)))
+    if errors is None or errors.miss > useless:
         return Verdict.DOUBTFUL if suspect.is_copy else Verdict.HONEST
     if not errors.are_sided_with or errors.miss <= _FAR_BETTER * suspect.seen.miss:
         return Verdict.HONEST

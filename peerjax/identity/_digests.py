@@ -145,6 +145,9 @@ def _is_library(thing: Any) -> bool:
     if isinstance(thing, types.FunctionType):
         return thing.__code__.co_filename.startswith(_LIBRARIES)
     module = inspect.getmodule(thing if isinstance(thing, type | types.ModuleType) else type(thing))
+    # Under a runner such as `python -m pdb`, a script's classes claim the runner's `__main__`.
+    if getattr(thing, "__module__", None) == "__main__":
+        return False
     # A module without a file is built in, or is a notebook.
     file = getattr(module, "__file__", None)
     return file.startswith(_LIBRARIES) if file else getattr(module, "__spec__", None) is not None

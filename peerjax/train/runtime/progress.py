@@ -22,7 +22,8 @@ def progress_bar(title: str, total: int, progress: bool | None) -> tqdm:
     """A bar in process 0. With `progress=None`, a pipe or a file gets a line now and then."""
     look: dict[str, Any] = {"desc": title, "total": total, "leave": False}
     look["disable"] = not hosts.is_first() or not (progress is None or progress)
-    if progress or sys.stderr.isatty() or "ipykernel" in sys.modules:
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    if progress or sys.stderr.isatty() or in_notebook:
         return best_bar(bar_format="{l_bar}{bar}| {elapsed}<{remaining}", **look)
     look |= {"delay": _LINE_SECONDS, "mininterval": _LINE_SECONDS, "miniters": 1, "position": 0}
     return tqdm(bar_format="{desc}: {percentage:.0f}% after {elapsed}", file=_Lines(), **look)
