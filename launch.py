@@ -16,6 +16,7 @@ from experiments import EXPERIMENTS, MULTI_HOST, Options
 from peerjax.cli.guard import guarded, prepare_process
 from peerjax.cli.study import PASSED_ON
 from peerjax.storage.outputs import claimed_by_first
+from peerjax.workflow import UsageError
 
 _EXPERIMENT = flags.DEFINE_enum("experiment", "demo", EXPERIMENTS, "What to run.")
 _OUT = flags.DEFINE_string("out", None, "Folder for the results; results/EXPERIMENT by default.")
@@ -40,11 +41,11 @@ _REFUSED_BY = {
 
 def launch(arguments: list[str], overrides: tuple[str, ...]) -> None:
     if arguments:
-        raise flags.Error(f"unexpected argument {arguments[0]!r}; use --experiment=NAME")
+        raise UsageError(f"unexpected argument {arguments[0]!r}; use --experiment=NAME")
     for name, experiments in _REFUSED_BY.items():
         given = flags.FLAGS[name].value or (name == "config" and overrides)
         if given and _EXPERIMENT.value in experiments:
-            raise flags.Error(f"{_EXPERIMENT.value} has no use for --{name}; leave it out")
+            raise UsageError(f"{_EXPERIMENT.value} has no use for --{name}; leave it out")
     if not flags.FLAGS["verbosity"].present:
         logging.set_verbosity(logging.WARNING)  # JAX and orbax report every step otherwise.
     options = Options(
@@ -57,7 +58,7 @@ def launch(arguments: list[str], overrides: tuple[str, ...]) -> None:
         overrides=overrides,
     )
     if _COORDINATOR.value and _EXPERIMENT.value not in MULTI_HOST:
-        raise flags.Error(
+        raise UsageError(
             f"{_EXPERIMENT.value} runs on one host; --coordinator works with "
             f"{', '.join(MULTI_HOST)}"
         )

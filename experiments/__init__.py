@@ -15,6 +15,7 @@ EXPERIMENTS = [
     "calibration",
     "encoders",
     "real_noise",
+    "advice",
     "annotators",
     "fit_speed",
     "curves",

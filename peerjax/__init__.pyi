@@ -1,24 +1,18 @@
 from . import kappa, losses, methods, noise, study, theory, train
-from .classifier import (
-    NoiseWarning,
-    PeerClassifier,
-    aggregate,
-    audit_labels,
-    corrected_scorer,
-    evaluate,
-    load,
-    recheck_sheet,
-    save,
-)
+from .auditing import Audit, NoiseWarning, aggregate, audit, audit_labels, evaluate, recheck_sheet
+from .classifier import PeerClassifier, corrected_scorer, load, save
 from .kappa import clean_risks, estimate_kappa, estimate_noise, estimate_transition, recouple
 from .losses import expected_peer_loss, optimal_alpha, peer_indices, peer_loss
 from .noise import flip_labels
+from .report.folder import write_report
 from .train.runtime import configure
 
 __all__ = [
+    "Audit",
     "NoiseWarning",
     "PeerClassifier",
     "aggregate",
+    "audit",
     "audit_labels",
     "clean_risks",
     "configure",
@@ -43,6 +37,7 @@ __all__ = [
     "study",
     "theory",
     "train",
+    "write_report",
 ]
 
 __version__: str

@@ -31,7 +31,7 @@ def test_a_private_module_is_imported_only_inside_its_package():
 
 
 def test_only_the_classifier_reads_the_estimator_s_private_attributes():
-    private = {"_fitted", "_shown", "_stored", "_restore", "_show"}
+    private = {"_predictor", "_shown", "_stored", "_restore", "_show"}
     found = [
         place
         for package, place, node in nodes()

@@ -17,7 +17,7 @@ from experiments.real_noise import methods, tables
 from peerjax.files import write_json, write_text
 from peerjax.storage.results import Row, Store
 
-_SEEDS = 3
+_SEEDS = 4
 _SHEETS, _TINY_SHEETS = 300, 6
 
 

@@ -13,8 +13,9 @@ from sklearn.metrics import roc_auc_score
 import peerjax as pj
 from experiments import _rivals
 from experiments._rivals import Trial
+from peerjax.evidence import with_answers
 from peerjax.inference import ClassNoise
-from peerjax.inference.checks import Rows, Survey, read_checks, wrong_share
+from peerjax.inference.checks import Rows, Survey, wrong_share
 from peerjax.kappa import wilson_interval
 from peerjax.storage.results import Row
 
@@ -143,8 +144,8 @@ def _sheets(model: pj.PeerClassifier, trial: Trial, size: int, seeds: range) -> 
     worth = size * (len(wrong) - 1) / (len(wrong) - size)
     for seed in seeds:
         sheet = _filled(model, trial, size, seed)
-        checks = read_checks(sheet, trial.features.index, model.classes_, trial.noisy)
-        found = wrong_share(Survey(checks, rows))
+        checks = with_answers(model.audit_.evidence, sheet).checks
+        found = wrong_share(Survey.of(checks, rows))
         plain = np.random.default_rng(seed).choice(wrong, size, replace=False).mean()
         yield {
             "method": "sheet",

@@ -1,15 +1,17 @@
 """PeerClassifier and its ablations."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from experiments._rivals import Trial, score
 from peerjax import PeerClassifier
-from peerjax.classifier import Learned, Learner
 from peerjax.features import Encoded, Encoder
 from peerjax.inference import Known, posterior
-from peerjax.pool import Pool, draw_sample
+from peerjax.pool import Learned, Learner, Pool, draw_sample
+
+_PARTS = {"no_peer_members": "peer-loss", "no_boosting": "boosted", "no_clusters": "clusters"}
 
 
 def run_classifier(trial: Trial, seed: int) -> dict[str, dict[str, float]]:
@@ -22,30 +24,29 @@ def run_classifier(trial: Trial, seed: int) -> dict[str, dict[str, float]]:
 
 
 def run_ablations(trial: Trial, seed: int) -> dict[str, dict[str, float]]:
-    return {
-        "no_peer_members": _variant(trial, seed, peer_members=False, noise_handling=True),
-        "no_noise_handling": _variant(trial, seed, peer_members=False, noise_handling=False),
-    }
+    found = {name: _variant(trial, seed, without=[word]) for name, word in _PARTS.items()}
+    return found | {"no_noise_handling": _variant(trial, seed, noise_handling=False)}
 
 
 def run_on_clean_labels(trial: Trial, seed: int) -> dict[str, dict[str, float]]:
     """The ceiling, and what noise handling costs when there is no noise."""
     trial = trial._replace(noisy=trial.clean)
     return {
-        name: _variant(trial, seed, peer_members=handled, noise_handling=handled)
+        name: _variant(trial, seed, noise_handling=handled)
         for name, handled in (("clean_labels", True), ("clean_labels_no_noise_handling", False))
     }
 
 
 def _variant(
-    trial: Trial, seed: int, *, peer_members: bool, noise_handling: bool
+    trial: Trial, seed: int, *, without: Sequence[str] = (), noise_handling: bool = True
 ) -> dict[str, float]:
     """Without noise handling the pool is told that no label is wrong, so nothing is corrected."""
     rng, encoder = np.random.default_rng(seed), Encoder.fit(trial.features)
     features, weights = encoder.encode(trial.features), np.ones(len(trial.noisy))
     _, sample = draw_sample(features, trial.noisy, weights, None, rng)
     known = Known() if noise_handling else Known(np.eye(sample.classes))
-    model = Learner(Pool(sample, rng), known).learn(peer_members=peer_members)
+    pool = Pool(sample, rng, without=without if noise_handling else ["peer-loss"])
+    model = Learner(pool, known).learn()
     return _score(trial, model, encoder.encode(trial.test_features))
 
 

@@ -1,4 +1,4 @@
-"""`PeerClassifier`, and the other front doors for owners of labelled data."""
+"""The scikit-learn face of an audit."""
 
 import lazy_loader
 

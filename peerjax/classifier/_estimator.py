@@ -1,5 +1,6 @@
 """The scikit-learn classifier."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,15 +10,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from peerjax import auditing, evidence, pool
 from peerjax.features import as_frame, has_names
-from peerjax.storage import Fitted, StoredModel, from_state, to_state
+from peerjax.storage import Stored, from_state, to_state
+from peerjax.tables import counted, listing
 
-# The fields of the fitted record that the estimator shows, each with a final underscore.
-_SHOWN = (
-    "classes status transition_matrix transition_lower transition_upper class_prior label_issues "
-    "evaluation oof_proba pool_weights encoder column_names wrong_share basis near_copies "
-    "similar_rows checks votes"
+# The findings that the estimator shows, each with a final underscore.
+_FINDINGS = (
+    "status transition_matrix transition_lower transition_upper class_prior evaluation wrong_share "
+    "basis checks"
 )
+_OF_PREDICTOR = "classes column_names encoder pool_weights"
 
 
 class PeerClassifier(ClassifierMixin, BaseEstimator):
@@ -50,6 +53,7 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         keep_columns: Columns to learn from even if they seem to give the labels away.
 
     Attributes:
+        audit_: The `Audit` of the training labels, from which the following figures are read.
         classes_: The sorted labels.
         transition_matrix_: `[a, b]` is the chance that true class `a` is labelled `b`.
         transition_lower_: With `transition_upper_`, an approximate 95% interval for each entry.
@@ -131,19 +135,21 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
         """Learns from features `X` and noisy labels `y`.
 
         Args:
-            y: A label for each row, or a frame of votes: a column for each annotator, or the
-                columns `item`, `annotator` and `label` with items from `X`'s index.
+            y: A label for each row, with gaps allowed, or a frame of votes: a column for each
+                annotator, or the columns `item`, `annotator` and `label`, by `X`'s index.
             sample_weight: Relative weights. Rows of weight 0 are audited but not learnt from.
             groups: One value per row; rows that share it are always held out together. By default,
                 an id in `X` that repeats.
-            checked: Filled sheets from `recheck_sheet`, a Series of true labels for rows that you
-                chose, or a list of those. Keep `y` as it was given.
+            checked: Filled sheets or their paths, a Series of true labels for rows that you chose,
+                or a list of those. Keep `y` as it was given.
             annotator: Who gave each row's label. Rows that agree in both index and features are
                 votes on one item.
         """
-        from peerjax.classifier._fit import fit  # It loads JAX, which predicting does not need.
-
-        self._show(fit(self, as_frame(X), y, sample_weight, groups, checked, annotator))
+        frame = as_frame(X)
+        known = evidence.with_answers(_evidence(y, frame, annotator, groups), checked)
+        at, recipe = np.arange(len(frame)), pool.Recipe.of(self)
+        found, predictor = auditing.learn(known, frame, at, recipe, sample_weight)
+        self._show(auditing.warned(found), predictor)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -161,26 +167,22 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             frame = frame.set_axis(self.column_names_, axis=1)
-        return self._fitted.chances(frame, self.verbose)
+        return self._predictor.chances(frame, self.verbose)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class that is best under `criterion`, in the caller's own labels."""
         chances = self.predict_proba(X)
-        return self.classes_[self._fitted.decisions(chances)]
+        return self.classes_[self._predictor.decisions(chances)]
 
     def recheck_sheet(self, n: int = 200, random_state: Any = 0) -> pd.DataFrame:
         """`n` unchecked rows to recheck, in order. Fill in `checked_label` and pass it to `fit`."""
-        from peerjax.classifier._sheet import recheck_sheet
-
         check_is_fitted(self, "classes_")
-        return recheck_sheet(self._fitted, n, random_state)
+        return self.audit_.sheet(n, random_state=random_state)
 
     def checks_needed(self, margin: float = 0.03) -> int:
         """How many checks in all would measure the wrong share to within `margin`."""
-        from peerjax.classifier._sheet import checks_needed
-
         check_is_fitted(self, "classes_")
-        return checks_needed(self._fitted, margin)
+        return auditing.checks_needed(self.audit_, margin)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -193,37 +195,68 @@ class PeerClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._restore(from_state(state))
 
-    def _stored(self) -> StoredModel:
+    def _stored(self) -> Stored:
         parameters = {name: getattr(self, name) for name in PeerClassifier._get_param_names()}
-        own = {*parameters, "_fitted", "_shown"}
+        own = {*parameters, "_predictor", "_shown"}
         shown = getattr(self, "_shown", {})
         extra = {
             name: value
             for name, value in vars(self).items()
             if name not in own and (name not in shown or value is not shown[name])
         }
-        return StoredModel(parameters, getattr(self, "_fitted", None), extra)
+        if not shown:
+            return Stored(None, None, parameters, extra)
+        audit = shown["audit_"].stored()
+        audit = audit._replace(evidence=audit.evidence.without_names())
+        return Stored(audit, self._predictor, parameters, extra)
 
-    def _restore(self, stored: StoredModel) -> Self:
+    def _restore(self, stored: Stored) -> Self:
         """Parameters that are newer than the stored model take their defaults."""
         PeerClassifier.__init__(self)
-        self.__dict__.update(stored.parameters)
-        if stored.fitted is not None:
-            self._show(stored.fitted)
-        self.__dict__.update(stored.extra)
+        self.__dict__.update(stored.parameters or {})
+        if stored.audit is not None and stored.predictor is not None:
+            self._show(auditing.Audit(*stored.audit), stored.predictor)
+        self.__dict__.update(stored.extra or {})
         return self
 
-    def _show(self, fitted: Fitted) -> None:
-        shown = {f"{name}_": getattr(fitted, name) for name in _SHOWN.split()}
-        shown |= {"n_features_in_": len(fitted.column_names), "notes_": fitted.encoder.notes}
-        shown["columns_"] = fitted.encoder.describe(fitted.column_names)
-        if fitted.votes is not None:
-            shown["annotators_"] = fitted.votes["annotators"]
-        if fitted.has_names:
-            shown["feature_names_in_"] = np.array(fitted.column_names, object)
-        if len(fitted.classes) == 2:
-            shown["oof_score_"] = np.diff(np.log(np.maximum(fitted.oof_proba, 1e-300)))[:, 0]
+    def _show(self, found: auditing.Audit, predictor: pool.Predictor) -> None:
+        assert found.facts is not None
+        values = {name: getattr(found.findings, name) for name in _FINDINGS.split()}
+        values |= {name: getattr(predictor, name) for name in _OF_PREDICTOR.split()}
+        values |= found.facts._asdict()
+        values |= {
+            "audit": found,
+            "label_issues": auditing.label_issues(found),
+            "oof_proba": auditing.beliefs(found),
+            "n_features_in": len(predictor.column_names),
+            "votes": None,
+        }
+        if (ratings := found.findings.ratings) is not None:
+            advice = {
+                name: found.findings.rows[name].to_numpy() for name in ("label", "confidence")
+            }
+            values |= {"votes": ratings | advice, "annotators": found.annotators}
+        if predictor.has_names:
+            values["feature_names_in"] = np.array(predictor.column_names, object)
+        if len(predictor.classes) == 2:
+            values["oof_score"] = auditing.log_odds(values["oof_proba"])
         for stale in getattr(self, "_shown", ()):
             self.__dict__.pop(stale, None)
-        self.__dict__.update(shown)
-        self._fitted, self._shown = fitted, shown
+        self._shown = {f"{name}_": value for name, value in values.items()}
+        self._predictor = predictor
+        self.__dict__.update(self._shown)
+
+
+def _evidence(y: Any, frame: pd.DataFrame, annotator: Any, groups: Any) -> "evidence.Evidence":
+    """As in scikit-learn, rows go by position, and only a frame of several columns is votes."""
+    if isinstance(y, evidence.Evidence):
+        return y
+    if has_names(y):
+        y = evidence.as_votes(y) if len(y.columns) > 1 else np.asarray(y)
+    known = evidence.read_evidence(y, frame, annotator, groups)
+    if len(strays := known.index[len(frame) :]):
+        raise ValueError(
+            f"y has votes on {counted(len(strays), 'item')} that X's index lacks "
+            f"({listing(strays, 3)}); index X by item, and drop the votes without features."
+        )
+    return dataclasses.replace(known, index=frame.index)

@@ -1,21 +1,27 @@
-"""Saving and loading a fitted classifier."""
+"""Saving and loading a fitted classifier, or an audit."""
 
 import os
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from peerjax import storage
+from peerjax.auditing import Audit
 from peerjax.classifier._estimator import PeerClassifier
 
 
-def save(model: PeerClassifier, path: str | os.PathLike[str]) -> None:
-    """Writes a fitted `PeerClassifier`, with its audit, to exactly `path`, atomically.
+def save(model: PeerClassifier | Audit, path: str | os.PathLike[str]) -> None:
+    """Writes a fitted `PeerClassifier` with its audit, or an `Audit`, to `path`, atomically.
 
     The file holds no pickle, so a model with your own `estimators` cannot go in it; use joblib.
     """
+    if isinstance(model, Audit):
+        return storage.write_model(storage.Stored(model.stored()), path)
     if not isinstance(model, PeerClassifier):
-        raise TypeError(f"model must be a PeerClassifier, found {type(model).__name__}.")
+        raise TypeError(
+            f"model must be a PeerClassifier or an Audit, found {type(model).__name__}."
+        )
     check_is_fitted(model, "classes_")
     if model.estimators:
         raise ValueError(
@@ -28,11 +34,16 @@ def save(model: PeerClassifier, path: str | os.PathLike[str]) -> None:
                 "joblib.dump, or name the encoder by its folder."
             )
     stored = model._stored()
-    if isinstance(model.random_state, np.random.RandomState):
+    if stored.parameters and isinstance(model.random_state, np.random.RandomState):
         stored.parameters["random_state"] = None
-    storage.write_model(stored, path)
+    return storage.write_model(stored, path)
 
 
-def load(path: str | os.PathLike[str]) -> PeerClassifier:
-    """Reads a model that `save` wrote, in this or any earlier release. It runs no code from it."""
-    return PeerClassifier()._restore(storage.read_model(path))
+def load(path: str | os.PathLike[str]) -> Any:
+    """Reads what `save` wrote, in this or any earlier release. It runs no code from the file."""
+    stored = storage.read_model(path)
+    return (
+        Audit(*stored.audit or ())
+        if stored.predictor is None
+        else PeerClassifier()._restore(stored)
+    )

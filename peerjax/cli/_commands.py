@@ -1,29 +1,27 @@
 """Finds the subcommand and parses its flags.
 
 A subcommand is a module of this package with `USAGE`, `EXAMPLE`, `ARGUMENTS` (the names of its
-positional arguments), `define_flags(values)` and `run(values, *arguments)`. It may also have:
+positional arguments), `define_flags(parser)` and `run(*arguments, **flags)`. It may also have
+`PASSED_ON`, a prefix of flags that `run` gets unparsed, after its arguments.
 
-- `check_flags(values, *arguments)`, which raises `flags.Error` before any work begins;
-- `WRITES_FOLDER = True`, so that it has the folder `--out` to itself while it runs;
-- `USES_JAX = False`, so that JAX is neither loaded nor configured;
-- `PASSED_ON`, a prefix of flags that `run` gets unparsed, after its arguments.
-
-The module imports its work inside `run`, so that help and flag errors load no heavy library.
+`run` checks its flags before it configures JAX or reaches its work, so that help and flag errors
+load no heavy library.
 """
 
-import contextlib
+import argparse
+import functools
 import importlib
-import textwrap
-from types import ModuleType
+from typing import NoReturn
 
-from absl import flags
+from absl.flags import argparse_flags
 
 import peerjax
 from peerjax.cli.guard import fail, guarded
-from peerjax.storage.outputs import claimed
+from peerjax.workflow import UsageError
 
 COMMANDS = {
-    "fit": "Train on noisy labels, estimate the noise and list the rows to recheck.",
+    "audit": "Find the wrong labels, estimate the noise and list the rows to recheck.",
+    "fit": "Audit the labels, and keep a model that was trained on them.",
     "predict": "Apply a saved model to a table.",
     "aggregate": "Combine several annotators' votes into one label each, and rate the annotators.",
     "evaluate": "Score any model's predictions on a test set with noisy labels.",
@@ -34,6 +32,12 @@ COMMANDS = {
     "doctor": "List the devices and versions, and check the accelerator against the CPU.",
 }
 _HELP_FLAGS = {"-h", "-help", "--help"}
+_LAYOUT = functools.partial(argparse.RawDescriptionHelpFormatter, width=100)
+
+
+class _Parser(argparse_flags.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
 
 
 def run(argv: list[str]) -> int:
@@ -52,39 +56,26 @@ def run(argv: list[str]) -> int:
 
 def _dispatch(name: str, argv: list[str]) -> None:
     command = importlib.import_module(f"peerjax.cli.{name}")
-    values = flags.FlagValues()
-    command.define_flags(values)
+    parser = _Parser(
+        usage=command.USAGE,
+        description=COMMANDS[name],
+        epilog=f"Example: {command.EXAMPLE}",
+        formatter_class=_LAYOUT,
+        argument_default=argparse.SUPPRESS,
+        add_help=False,
+        allow_abbrev=False,
+        inherited_absl_flags=None,
+    )
+    for argument in command.ARGUMENTS:
+        parser.add_argument(argument, help=argparse.SUPPRESS)
+    command.define_flags(parser)
     if _HELP_FLAGS.intersection(argv):
-        print(_help(name, command, values))
+        print(parser.format_help(), end="")
         return
-    for flag in (values[flag_name] for flag_name in values):
-        if isinstance(flag.parser, flags.ListParser):
-            _accumulate(flag)
-    prefix = getattr(command, "PASSED_ON", ())
-    passed_on = [item for item in argv if item.startswith(prefix)]
-    arguments = values([name, *(item for item in argv if item not in passed_on)])[1:]
-    if len(arguments) != len(command.ARGUMENTS):
-        expected = " and ".join(command.ARGUMENTS) or "flags only"
-        raise flags.Error(f"expected {expected}, found {len(arguments)} argument(s)")
-    if hasattr(command, "check_flags"):
-        command.check_flags(values, *arguments)
-    if getattr(command, "USES_JAX", True):
-        peerjax.configure()
-    has_folder = getattr(command, "WRITES_FOLDER", False) and values.out
-    with claimed(values.out) if has_folder else contextlib.nullcontext():
-        command.run(values, *arguments, *passed_on)
-
-
-def _accumulate(flag: flags.Flag) -> None:
-    """Makes `--ignore=a --ignore=b` mean both. absl would silently keep the last."""
-    parse = flag.parse
-
-    def extend(argument: str) -> None:
-        earlier = flag.value if flag.present else []
-        parse(argument)
-        flag.value = [*(earlier or ()), *(flag.value or ())]
-
-    flag.parse = extend  # type: ignore[method-assign]
+    passed_on = [item for item in argv if item.startswith(getattr(command, "PASSED_ON", ()))]
+    flags = vars(parser.parse_args([item for item in argv if item not in passed_on]))
+    arguments = [flags.pop(argument) for argument in command.ARGUMENTS]
+    command.run(*arguments, *passed_on, **flags)
 
 
 def _overview() -> str:
@@ -93,16 +84,3 @@ def _overview() -> str:
         f"{peerjax.__doc__}\n\nUsage: peerjax COMMAND [flags]\n\n{commands}\n\n"
         f"`peerjax COMMAND --help` lists a command's flags."
     )
-
-
-def _help(name: str, command: ModuleType, values: flags.FlagValues) -> str:
-    lines = [COMMANDS[name], "", f"Usage: {command.USAGE}", ""]
-    width = max(map(len, values), default=0) + 6
-    for flag in (values[flag_name] for flag_name in values):
-        shown = flag.default_as_str and flag.default not in ([], "") and not flag.boolean
-        # absl adds a clumsy second line to a flag that may be repeated.
-        text = flag.help.split(";\n")[0]
-        text += f" Default: {flag.default}." if shown else ""
-        head = f"  --{flag.name}".ljust(width)
-        lines.append(textwrap.fill(text, 96, initial_indent=head, subsequent_indent=" " * width))
-    return "\n".join([*lines, "", f"Example: {command.EXAMPLE}"])

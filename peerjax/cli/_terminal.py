@@ -3,7 +3,8 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TextIO
 
 _WIDEST = 100
@@ -28,3 +29,8 @@ def say(text: str = "", *, stream: TextIO | None = None, wrap: bool = True) -> N
 def say_all(kind: str, sentences: Iterable[str], stream: TextIO | None = None) -> None:
     for sentence in sentences:
         say(f"{kind}: {sentence}", stream=stream)
+
+
+def say_written(paths: Sequence[Path]) -> None:
+    *names, last = (path.name for path in paths)
+    say(f"Wrote {', '.join(names)}{' and ' * bool(names)}{last} to {paths[0].parent}")

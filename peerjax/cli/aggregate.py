@@ -1,40 +1,37 @@
 """`peerjax aggregate`: from several annotators' votes to one label each, and their ratings."""
 
-from absl import flags
+import argparse
+from typing import Any
 
-from peerjax.cli._reading import define_feature_flags, define_label_flags, define_reading_flags
+import peerjax
+from peerjax import workflow
+from peerjax.cli import _flags
+from peerjax.cli._terminal import say, say_written
 
 USAGE = "peerjax aggregate VOTES [--features=TABLE] [--out=DIR]"
 EXAMPLE = "peerjax aggregate votes.csv --id=photo --label=ann,bob,cy"
 ARGUMENTS = ("VOTES",)
-WRITES_FOLDER = True
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_list(
-        "label", [], "Column with the votes, or one for each annotator: A,B,C.", values
-    )
-    flags.DEFINE_string("annotator", None, "Column that says who voted; detected too.", values)
-    flags.DEFINE_string("id", None, "Column that names the items; detected too.", values)
-    flags.DEFINE_string("features", None, "Table of the items' features, with their ids.", values)
-    flags.DEFINE_string("checked", None, "Table of some items' ids and checked_label.", values)
-    flags.DEFINE_list("ignore", [], "Columns to leave out: of --features, if it is given.", values)
-    define_label_flags(values)
-    flags.DEFINE_string("out", "consensus", "Folder for the results.", values)
-    flags.DEFINE_bool("overwrite", False, "Replace earlier results.", values)
-    define_feature_flags(values)
-    define_reading_flags(values)
+def define_flags(parser: argparse.ArgumentParser) -> None:
+    _flags.add_list(parser, "label", "Column with the votes, or one for each annotator: A,B,C.")
+    _flags.add(parser, "annotator", "Column that says who voted; detected too.")
+    _flags.add(parser, "id", "Column that names the items; detected too.")
+    _flags.add(parser, "features", "Table of the items' features, with their ids.")
+    _flags.add_list(parser, "checked", "Tables of some items' ids and checked_label.")
+    _flags.add_list(parser, "ignore", "Columns to leave out: of --features, if it is given.")
+    _flags.add_labels(parser)
+    _flags.add_output(parser, "Folder for the results. Default: consensus.")
+    _flags.add_features(parser)
+    _flags.add_reading(parser)
 
 
-def check_flags(values: flags.FlagValues, path: str) -> None:
-    for flag in ("free_text", "text_encoder", "image", "image_encoder"):
-        if values[flag].present and not values.features:
-            raise flags.Error(f"--{flag} describes the table of --features, and there is none")
-    if values.annotator and len(values.label) > 1:
-        raise flags.Error("with --annotator, --label names the one column that holds the votes")
+def run(path: str, **flags: Any) -> None:
+    options = _flags.options(flags)
+    peerjax.configure()
+    done = workflow.aggregate_file(path, options)
+    from peerjax.report.annotators import sentences
 
-
-def run(values: flags.FlagValues, path: str) -> None:
-    from peerjax.cli._aggregating import aggregate_file
-
-    aggregate_file(values, path)
+    for line in ("", *sentences(done.crowd), ""):
+        say(line)
+    say_written(done.written)

@@ -1,11 +1,13 @@
 """`peerjax demo`: three losses on the same noisy labels, and an estimate of the noise."""
 
+import argparse
 from pathlib import Path
 
-from absl import flags
-
+import peerjax
+from peerjax.cli import _flags
 from peerjax.files import peek_json
 from peerjax.storage.outputs import check_writable, claimed_by_first
+from peerjax.workflow import UsageError
 
 USAGE = "peerjax demo [--out=DIR]"
 EXAMPLE = "peerjax demo --out=results/demo"
@@ -13,14 +15,16 @@ ARGUMENTS = ()
 SEEDS = 8
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("out", "results/demo", "Folder for summary.json and curves.png.", values)
-    flags.DEFINE_bool("overwrite", False, "Replace the results of another job.", values)
-    flags.DEFINE_integer("seeds", SEEDS, "Seeds for each loss.", lower_bound=1, flag_values=values)
+def define_flags(parser: argparse.ArgumentParser) -> None:
+    _flags.add_output(parser, "Folder for summary.json and curves.png. Default: results/demo.")
+    _flags.add(parser, "seeds", f"Seeds for each loss. Default: {SEEDS}.", type=int)
 
 
-def run(values: flags.FlagValues) -> None:
-    demonstrate(Path(values.out).expanduser(), values.seeds, overwrite=values.overwrite)
+def run(out: str = "results/demo", seeds: int = SEEDS, overwrite: bool = False) -> None:
+    if seeds < 1:
+        raise UsageError(f"--seeds must be at least 1, found {seeds}")
+    peerjax.configure()
+    demonstrate(Path(out).expanduser(), seeds, overwrite=overwrite)
 
 
 def demonstrate(out: Path, seeds: int = SEEDS, steps: int = 1000, overwrite: bool = False) -> None:

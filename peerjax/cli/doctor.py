@@ -1,7 +1,8 @@
 """`peerjax doctor`: lists the devices and versions, and checks the accelerator against the CPU."""
 
-from absl import flags
+import argparse
 
+import peerjax
 from peerjax.cli._terminal import say
 
 USAGE = "peerjax doctor"
@@ -9,11 +10,11 @@ EXAMPLE = "peerjax doctor"
 ARGUMENTS = ()
 
 
-def define_flags(values: flags.FlagValues) -> None:
+def define_flags(parser: argparse.ArgumentParser) -> None:
     """It has none."""
 
 
-def run(values: flags.FlagValues) -> None:
+def run() -> None:
     import collections
 
     import jax
@@ -21,6 +22,7 @@ def run(values: flags.FlagValues) -> None:
     from peerjax.storage.results import environment
     from peerjax.study import selfcheck
 
+    peerjax.configure()
     found = environment()
     devices = collections.Counter(found.pop("devices"))
     say("Devices   " + ", ".join(f"{count} × {kind}" for kind, count in devices.items()))

@@ -1,49 +1,68 @@
 """`peerjax evaluate`: scores any model's predictions on a test set with noisy labels."""
 
-from absl import flags
+import argparse
+import sys
+from typing import Any
 
-from peerjax.cli._reading import define_label_flags, define_reading_flags
+import peerjax
+from peerjax import workflow
+from peerjax.cli import _flags
+from peerjax.cli._terminal import say, say_all, say_written
 
 USAGE = "peerjax evaluate TABLE --label=COLUMN --prediction=COLUMN[,COLUMN] [--checked=FILE,...]"
 EXAMPLE = "peerjax evaluate test.csv --label=diagnosis --prediction=old,new --out=scores"
 ARGUMENTS = ("TABLE",)
-WRITES_FOLDER = True
+_METRICS = {"accuracy": "Accuracy", "auc": "AUC", "f1": "F1"}
+# More classes than this are shown one by one only in evaluation.csv.
+_MOST_SHOWN = 6
+_BASES = {
+    "checked": "Measured on checked rows: the ranges hold for any kind of mistake.",
+    "assumed": (
+        "Assumed: a wrong label depends on the true class alone. Mistakes that lean one way, or "
+        "that the model shares, can be invisible here; checked rows reveal them."
+    ),
+}
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("label", None, "Column with the noisy labels.", values)
-    flags.DEFINE_multi_string(
-        "prediction",
-        [],
-        "Columns of predicted labels or scores, one for each model. 'p_*' is one model with a "
-        "column of scores for each class.",
-        values,
-    )
-    flags.DEFINE_list("checked", [], "Answered recheck sheets, besides those in --out.", values)
-    flags.DEFINE_bool("checked_at_random", False, "Those rows are a plain random sample.", values)
-    flags.DEFINE_string("positive", None, "The class that a single score is for.", values)
-    flags.DEFINE_float("threshold", None, "Score above which it is predicted.", flag_values=values)
-    flags.DEFINE_string("trusted_label", None, "A label that is never wrong.", values)
-    flags.DEFINE_string("out", None, "Folder for evaluation.csv and a recheck sheet.", values)
-    flags.DEFINE_bool("overwrite", False, "Replace earlier results.", values)
-    flags.DEFINE_integer("recheck", 200, "Rows on the sheet; 0 for none.", 0, None, values)
-    flags.DEFINE_string("id", None, "Column that names the rows; detected if omitted.", values)
-    flags.DEFINE_list("show", [], "Columns to show on the sheet.", values)
-    flags.DEFINE_list("ignore", [], "Columns to keep off the sheet.", values)
-    define_label_flags(values)
-    flags.DEFINE_integer("seed", 0, "Seed of the sheet.", 0, 2**31 - 1, values)
-    define_reading_flags(values)
+def define_flags(parser: argparse.ArgumentParser) -> None:
+    _flags.add(parser, "label", "Column with the noisy labels.")
+    text = "A column for each model, or 'p_*' for one with a score for each class."
+    _flags.add(parser, "prediction", text, action="append")
+    _flags.add(parser, "positive", "The class that a single score is for.")
+    _flags.add(parser, "threshold", "Score above which it is predicted.", type=float)
+    _flags.add_output(parser, "Folder for evaluation.csv and a recheck sheet.")
+    _flags.add_rounds(parser)
+    _flags.add_switch(parser, "checked_at_random", "The checked rows are a plain random sample.")
+    _flags.add_labels(parser)
+    _flags.add_reading(parser)
 
 
-def check_flags(values: flags.FlagValues, path: str) -> None:
-    for name in ("label", "prediction"):
-        if not any(values[name].value or ()):
-            raise flags.Error(f"--{name}=COLUMN is required")
-    if values.checked_at_random and not values.checked:
-        raise flags.Error("--checked_at_random needs --checked=FILE")
+def run(path: str, **flags: Any) -> None:
+    options = _flags.options(flags)
+    peerjax.configure()
+    scores, warnings, written = workflow.evaluate_file(path, options)
+    say_all("Warning", warnings, sys.stderr)
+    _print(scores)
+    if written:
+        say_written(written)
+    elif "checked" not in flags:
+        say("Pass --out=DIR for a sheet of rows to recheck.")
 
 
-def run(values: flags.FlagValues, path: str) -> None:
-    from peerjax.cli._evaluating import evaluate_table
-
-    evaluate_table(values, path)
+def _print(scores: Any) -> None:
+    if scores["label"].nunique() > _MOST_SHOWN:
+        scores = scores[scores["label"].isna()]
+    for model, rows in scores.groupby("model", sort=False):
+        titles = [
+            _METRICS.get(metric, metric.capitalize())
+            + ("" if label is None else f" of {label[:30]}")
+            for metric, label in zip(rows["metric"], rows["label"], strict=True)
+        ]
+        width = max(map(len, [*titles, str(model)])) + 2
+        say()
+        say(f"{model:<{width + 2}}{'as labelled':>11}{'true':>8}   95% range", wrap=False)
+        for title, row in zip(titles, rows.itertuples(), strict=True):
+            figures = f"{row.noisy:11.3f}{row.estimate:8.3f}   {row.lower:.3f} to {row.upper:.3f}"
+            say(f"  {title:<{width}}{figures}", wrap=False)
+    say()
+    say(_BASES[scores["basis"].iloc[0]])

@@ -1,36 +1,32 @@
 """`peerjax example`: writes a table with noisy labels to try the other subcommands on."""
 
+import argparse
 from pathlib import Path
 
-from absl import flags
-
+from peerjax.cli import _flags
 from peerjax.cli._terminal import say
 from peerjax.storage.outputs import check_writable
+from peerjax.workflow import UsageError
 
 USAGE = "peerjax example [--out=FILE]   or   peerjax example --answer=SHEET"
 EXAMPLE = "peerjax example && peerjax fit example.csv --label=diagnosis --out=run"
 ARGUMENTS = ()
-USES_JAX = False
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("out", "example.csv", "CSV file to write.", values)
-    flags.DEFINE_bool("overwrite", False, "Replace that file if it exists.", values)
-    flags.DEFINE_string(
-        "answer", None, "The example's blank recheck.csv, to fill in from the true labels.", values
+def define_flags(parser: argparse.ArgumentParser) -> None:
+    _flags.add_output(parser, "CSV file to write. Default: example.csv.")
+    _flags.add(
+        parser, "answer", "The example's blank recheck.csv, to fill in from the true labels."
     )
 
 
-def check_flags(values: flags.FlagValues) -> None:
-    if values.answer and values["out"].present:
-        raise flags.Error("--answer fills in the sheet where it is, so it takes no --out")
-
-
-def run(values: flags.FlagValues) -> None:
-    if values.answer:
-        _answer(Path(values.answer).expanduser())
+def run(out: str = "", overwrite: bool = False, answer: str = "") -> None:
+    if answer and out:
+        raise UsageError("--answer fills in the sheet where it is, so it takes no --out")
+    if answer:
+        _answer(Path(answer).expanduser())
     else:
-        _write(Path(values.out).expanduser(), values.overwrite)
+        _write(Path(out or "example.csv").expanduser(), overwrite)
 
 
 def _write(target: Path, overwrite: bool) -> None:

@@ -9,9 +9,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from absl import flags
-
 from peerjax.cli._terminal import say
+from peerjax.workflow import UsageError
 
 # Python's default is 700 to 2,000, and importing JAX and scikit-learn makes about 300,000.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -21,7 +20,7 @@ def guarded(program: str, action: Callable[[], object]) -> int:
     """Runs `action`, and reports bad flags, bad input or an interruption without a traceback."""
     try:
         action()
-    except flags.Error as error:
+    except UsageError as error:
         return fail(program, f"{str(error).rstrip('.')}. See `{program} --help`.", 2)
     except OSError as error:
         known = error.filename and error.strerror

@@ -1,10 +1,12 @@
 """`peerjax study`: compares training methods as a config file describes."""
 
+import argparse
 from pathlib import Path
 
-from absl import flags
-
+import peerjax
+from peerjax.cli import _flags
 from peerjax.cli._terminal import say
+from peerjax.workflow import UsageError
 
 USAGE = "peerjax study --config=FILE [--config.NAME=VALUE ...] [flags]"
 EXAMPLE = "peerjax study --config=experiments/configs/new_loss.py --config.seeds=16"
@@ -12,34 +14,21 @@ ARGUMENTS = ()
 PASSED_ON = "--config."
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "config",
-        None,
-        "A Python file whose get_config() returns an ml_collections.ConfigDict; it is executed. "
-        "--config.NAME=VALUE changes one entry.",
-        flag_values=values,
+def define_flags(parser: argparse.ArgumentParser) -> None:
+    text = "A Python file, which is executed: get_config() returns an ml_collections.ConfigDict."
+    _flags.add(parser, "config", text)
+    _flags.add(
+        parser, "out", "Folder for the results, from which it resumes. Default: results/NAME."
     )
-    flags.DEFINE_string(
-        "out",
-        None,
-        "Folder for the results, from which the same command resumes; results/NAME by default, "
-        "after the config file.",
-        flag_values=values,
-    )
-    flags.DEFINE_bool(
-        "overwrite", False, "Train again the stored runs whose job has changed.", flag_values=values
-    )
+    _flags.add_switch(parser, "overwrite", "Train again the stored runs whose job has changed.")
 
 
-def check_flags(values: flags.FlagValues) -> None:
-    if not values.config:
-        raise flags.Error("--config is required")
-
-
-def run(values: flags.FlagValues, *overrides: str) -> None:
-    out = Path(values.out or Path("results", Path(values.config).stem)).expanduser()
-    conduct(values.config, overrides, out, values.overwrite)
+def run(*overrides: str, config: str = "", out: str = "", overwrite: bool = False) -> None:
+    if not config:
+        raise UsageError("--config is required")
+    folder = Path(out or Path("results", Path(config).stem)).expanduser()
+    peerjax.configure()
+    conduct(config, overrides, folder, overwrite)
 
 
 def conduct(config: str, overrides: tuple[str, ...], out: Path, overwrite: bool = False) -> None:

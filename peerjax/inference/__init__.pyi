@@ -1,32 +1,35 @@
-from ._accuracy import evaluate, metric_range, plausible_truths
-from ._audit import audit_table, label_issues
-from ._curve_link import CurveLink, transfer_curve_link
-from ._evidence import ClassNoise, Labels, NoiseModel, posterior, score_columns
+from ._advice import Advice, advise, assumed_chances
+from ._curve_link import CurveLink, hedged, transfer_curve_link
 from ._known import Known
-from ._noise import NoiseFit, contradicts_trust, fit_link, fit_noise, guess_transition
-from ._ranges import Noise, count_patterns
+from ._likelihood import ClassNoise, Labels, posterior, score_columns
+from ._noise import NoiseFit, fit_link, fit_noise, guess_transition, tested_trust
+from ._ranges import count_patterns, unknown_noise
+from ._records import Noise, Range, Refit, Scores, Status
 from ._softmax_link import SoftmaxLink
 
 __all__ = [
+    "Advice",
     "ClassNoise",
     "CurveLink",
     "Known",
     "Labels",
     "Noise",
     "NoiseFit",
-    "NoiseModel",
+    "Range",
+    "Refit",
+    "Scores",
     "SoftmaxLink",
-    "audit_table",
-    "contradicts_trust",
+    "Status",
+    "advise",
+    "assumed_chances",
     "count_patterns",
-    "evaluate",
     "fit_link",
     "fit_noise",
     "guess_transition",
-    "label_issues",
-    "metric_range",
-    "plausible_truths",
+    "hedged",
     "posterior",
     "score_columns",
+    "tested_trust",
     "transfer_curve_link",
+    "unknown_noise",
 ]

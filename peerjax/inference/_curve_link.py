@@ -8,7 +8,7 @@ sigmoids and over rates near the estimate, with priors that suit a classifier.
 import dataclasses
 
 import numpy as np
-from scipy.special import entr, expit, ndtr, ndtri, softmax
+from scipy.special import entr, expit, log_softmax, logit, logsumexp, ndtr, ndtri, softmax
 
 from peerjax.inference._known import Known
 
@@ -17,6 +17,13 @@ _CENTRES = ndtr(3.3 * np.sinh(np.linspace(-1.6, 1.6, 45)) / np.sinh(1.6))
 # Their slopes, in a score of variance 1, and the median and spread of a log-normal prior on them.
 _LOG_SLOPES = np.linspace(-1.6, 1.6, 7)
 _SLOPE, _SLOPE_SPREAD = 4.0, 0.7
+# Clean labels of overlapping classes follow a shallower sigmoid. They are set against flips at any
+# of these rates.
+_CLEAN_SLOPE, _ANY_RATES = 1.0, np.arange(0.025, 0.5, 0.05)
+# They start this many nats ahead, as undoing flips that are not there is the costlier mistake.
+_CLEAN_START = 1.0
+# The chance that then counts as even stays within these.
+_HEDGES = (0.05, 0.95)
 # Rates are tried at this many steps, to this many times 1/√(class's rows) from the estimate.
 _RATE_STEPS, _RATE_REACH = 13, 4.0
 # Rates that differ by about this much count as equal, which is this many times as likely.
@@ -53,18 +60,40 @@ def fit_curve_link(
 ) -> CurveLink:
     """Calibrates standardised held-out `scores` `[N]`, given the estimated or known noise."""
     sizes, (centres, ones) = _binned(scores, _BINS, scores, labels)
-    ones = ones * sizes
     curves, curve_prior = _sigmoids(centres, sizes, known)
     rates, rate_prior = transition[[0, 1], [1, 0]][None], np.zeros(1)
     if known.transition is None:
         rates, rate_prior = _candidate_rates(rates[0], labels, known)
-    e0, e1 = rates.T.astype(np.float32)[:, :, None, None]
-    share = np.clip(e0 + (1 - e0 - e1) * curves.astype(np.float32), _TRACE, 1 - _TRACE)
-    evidence = np.log(share) @ ones.astype(np.float32)
-    evidence += np.log(1 - share) @ (sizes - ones).astype(np.float32)
-    evidence *= min(1, _TRUSTED_ROWS / len(labels))
-    weights = softmax(evidence + curve_prior + rate_prior[:, None])
+    weights = softmax(
+        _log_likelihoods(rates, curves, sizes, ones) + curve_prior + rate_prior[:, None]
+    )
     return CurveLink(centres, weights.sum(axis=0) @ curves)
+
+
+def hedged(
+    link: CurveLink, scores: np.ndarray, labels: np.ndarray, transition: np.ndarray
+) -> CurveLink:
+    """Moves the even odds back towards the labels' own, as far as the labels may be clean.
+
+    Unequal flips move the best threshold, and clean labels of overlapping classes look like them.
+    """
+    clean, (e0, e1) = _chance_of_clean(scores, labels), transition[[0, 1], [1, 0]]
+    even = np.clip((0.5 - clean * e0) / (1 - clean * (e0 + e1)), *_HEDGES)
+    return CurveLink(link.scores, expit(logit(link.posterior.clip(0, 1)) - logit(even)))
+
+
+def _chance_of_clean(scores: np.ndarray, labels: np.ndarray) -> float:
+    """How far to believe that two classes merely overlap, by a Bayes factor against flips."""
+    sizes, (centres, ones) = _binned(scores, _BINS, scores, labels)
+
+    def evidence(rates: np.ndarray, slope: float) -> float:
+        curves, prior = _sigmoids(centres, sizes, Known(), slope)
+        joint = _log_likelihoods(rates, curves, sizes, ones) + log_softmax(prior)
+        return float(logsumexp(joint) - np.log(len(rates)))
+
+    flips = np.stack(np.meshgrid(_ANY_RATES, _ANY_RATES), axis=2).reshape(-1, 2)
+    factor = evidence(np.zeros((1, 2)), _CLEAN_SLOPE) - evidence(flips, _SLOPE)
+    return float(expit(factor + _CLEAN_START))
 
 
 def transfer_curve_link(
@@ -91,6 +120,17 @@ def transfer_curve_link(
     return CurveLink(knots, trust * free + (1 - trust) * smooth)
 
 
+def _log_likelihoods(
+    rates: np.ndarray, curves: np.ndarray, sizes: np.ndarray, ones: np.ndarray
+) -> np.ndarray:
+    """`[rates, curves]`, of bins in which the shares `ones` of the rows are labelled 1."""
+    e0, e1 = rates.T.astype(np.float32)[:, :, None, None]
+    share = np.clip(e0 + (1 - e0 - e1) * curves.astype(np.float32), _TRACE, 1 - _TRACE)
+    evidence = np.log(share) @ (ones * sizes).astype(np.float32)
+    evidence += np.log(1 - share) @ (sizes - ones * sizes).astype(np.float32)
+    return evidence * min(1, _TRUSTED_ROWS / sizes.sum())
+
+
 def _binned(
     scores: np.ndarray, count: int, *values: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -105,7 +145,7 @@ def _binned(
 
 
 def _sigmoids(
-    centres: np.ndarray, sizes: np.ndarray, known: Known
+    centres: np.ndarray, sizes: np.ndarray, known: Known, slope: float = _SLOPE
 ) -> tuple[np.ndarray, np.ndarray]:
     """Curves `[curves, bins]` in the score and in its normal rank, and their log prior."""
     shares = sizes / sizes.sum()
@@ -116,7 +156,7 @@ def _sigmoids(
             ndtri(ranks) - ndtri(_CENTRES)[:, None],
         ]
     )
-    curves = expit(_SLOPE * np.exp(_LOG_SLOPES)[:, None, None] * offsets).reshape(-1, len(sizes))
+    curves = expit(slope * np.exp(_LOG_SLOPES)[:, None, None] * offsets).reshape(-1, len(sizes))
     spacing = np.log(np.tile(np.gradient(_CENTRES), 2))
     log_prior = (spacing - np.square(_LOG_SLOPES / _SLOPE_SPREAD)[:, None] / 2).ravel()
 

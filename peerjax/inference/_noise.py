@@ -8,7 +8,9 @@ import numpy as np
 
 from peerjax.inference._curve_link import fit_curve_link
 from peerjax.inference._known import Known
-from peerjax.inference._ranges import Noise, assess, unknown_noise
+from peerjax.inference._likelihood import Labels
+from peerjax.inference._ranges import assess, unknown_noise
+from peerjax.inference._records import Noise
 from peerjax.inference._softmax_link import SoftmaxLink
 from peerjax.kappa import fit_many, has_signal, two_class_transition
 
@@ -84,7 +86,15 @@ def _pair_transition(
     return transition, signal
 
 
-def contradicts_trust(scores: np.ndarray, labels: np.ndarray, classes: int, trusted: int) -> bool:
-    """Whether, left to themselves, the data show other classes carrying the trusted label."""
-    lower = fit_noise(scores, labels, classes, Known()).noise.lower
-    return bool(np.delete(lower[:, trusted], trusted).max() > _CONTRADICTING_RATE)
+def tested_trust(scores: np.ndarray, labels: Labels, known: Known) -> tuple[Known, list[str]]:
+    """`known`, but without its trusted label if other classes plainly carry that, and a note."""
+    if (trusted := known.trusted) is None:
+        return known, []
+    lower = fit_noise(scores, labels.codes, len(labels.classes), Known()).noise.lower
+    if np.delete(lower[:, trusted], trusted).max() <= _CONTRADICTING_RATE:
+        return known, []
+    return known._replace(trusted=None), [
+        f"The data contradict trusted_label={labels.classes.tolist()[trusted]!r}, so it is not "
+        "used: many rows with that label plainly belong to another class. With positive and "
+        "unlabelled rows, the label that is never wrong is the positive one."
+    ]

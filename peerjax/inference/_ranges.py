@@ -6,17 +6,14 @@ reaches down by a share of the overlap, which may be hiding in the estimate, and
 disagreement, since mistakes on hard rows look like overlap.
 """
 
-import dataclasses
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from peerjax.inference._evidence import ClassNoise, posterior
 from peerjax.inference._known import Known
+from peerjax.inference._likelihood import ClassNoise, posterior
+from peerjax.inference._records import Noise, Status
 from peerjax.kappa import Z95, tally, wilson_interval
-
-Status = Literal["ok", "overlap", "no_signal"]
-Range = tuple[float, float, float]
 
 # For each unit of overlap that the link sees, this much more may have been taken for noise.
 _HIDDEN_OVERLAP = 0.5
@@ -43,25 +40,6 @@ _PLAINNESS = 3
 # Which of the clear rows are wrong is known, so the table's own share is surer than the rate. Its
 # standard error reaches the rate's at this much overlap.
 _FULL_ERROR_OVERLAP = 0.12
-
-
-@dataclasses.dataclass(frozen=True)
-class Noise:
-    """The noise to report. Each figure has a 95% range.
-
-    Attributes:
-        wrong_share: The share of these labels that are wrong: estimate, lower and upper.
-        most_random: For each class, the most noise that is plausible if mistakes are random.
-        overlap: How often the best classifier may err on true labels.
-    """
-
-    transition: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    status: Status
-    wrong_share: Range
-    most_random: np.ndarray
-    overlap: float = 0.0
 
 
 def count_patterns(features: np.ndarray) -> int:

@@ -1,4 +1,4 @@
-"""Named members, cross-fitted on folds and blended by their held-out scores."""
+"""From features to `Scores`: members are cross-fitted, and blended by their held-out scores."""
 
 import lazy_loader
 

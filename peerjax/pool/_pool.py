@@ -1,7 +1,7 @@
 """Cross-fits the members on the noisy labels, and again on denoised ones."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Pool:
 
     A `likelihood` is `[rows, classes]`: the chance of each row's evidence, given each true class.
     A `transition` is the matrix by which the sample's own labels are noisy.
+    Members whose names hold one of the words in `without` are left out, to measure what they add.
     """
 
     def __init__(
@@ -52,8 +53,9 @@ class Pool:
         rng: np.random.Generator,
         estimators: Sequence[Any] = (),
         report: Callable[[str], None] = lambda step: None,
+        without: Collection[str] = (),
     ) -> None:
-        self.sample, self._rng, self._report = sample, rng, report
+        self.sample, self._rng, self._report, self._without = sample, rng, report, without
         tries = is_worth_trials(sample)
         self._program = None if tries or sample.classes > MANY_CLASSES else start_compiling(sample)
         report("kernel models")
@@ -61,7 +63,10 @@ class Pool:
         self._regressors = self._regress(self._members, sample.targets(), noisy=True)
 
         report("trees")
-        forests, boosts = self._prepared(FORESTS), is_worth_boosting(sample)
+        forests, boosts = (
+            self._prepared(FORESTS),
+            is_worth_boosting(sample) and self._has("boosted"),
+        )
         if forests and tries:
             bar = Bar(self._regressors, sample)
             forests = [
@@ -87,12 +92,12 @@ class Pool:
         """The blend of the members that ignore noise, which takes every label as right."""
         return _as_labelled(self._regressors + self._fixed, self.sample)
 
-    def add_networks(self, transition: np.ndarray, *, peer: bool = True) -> None:
+    def add_networks(self, transition: np.ndarray) -> None:
         """Trains the members that need a first estimate of the noise, if they could get weight."""
         self._report("networks")
         if self._program is not None:
             found = fit_networks(self._program.result(), self.sample, transition, self._rng)
-            self._networks = found[0 if peer else 1 :]
+            self._networks = found[0 if self._has("peer-loss") else 1 :]
 
     def blend(self, transition: np.ndarray, likelihood: np.ndarray) -> Stack:
         """A score of the true class, in which no row's own label has a part."""
@@ -128,7 +133,11 @@ class Pool:
 
     def _prepared(self, members: Sequence[Member]) -> list[tuple[Member, Any]]:
         suited = (member for member in members if member.smoothing(self.sample, noisy=True))
+        suited = (member for member in suited if self._has(member.name))
         return [(member, member.prepare(member.name, self.sample, self._rng)) for member in suited]
+
+    def _has(self, name: str) -> bool:
+        return not any(word in name for word in self._without)
 
     def _regress(
         self, members: Sequence[tuple[Member, Any]], targets: np.ndarray, *, noisy: bool

@@ -90,13 +90,14 @@ def draw_sample(
     rng: np.random.Generator,
     copies: np.ndarray | None = None,
     keep: np.ndarray | None = None,
+    classes: int = 0,
 ) -> tuple[np.ndarray, Sample]:
     """The numbers of the rows that the pool learns from, and those rows.
 
     That is every row of positive weight or, from a very large table, randomly chosen groups
     and the rows `keep`. `features` is an `Encoded` or an array. `copies` is `find_copies` of it.
     """
-    rows, classes = np.flatnonzero(weights), labels.max() + 1
+    rows, classes = np.flatnonzero(weights), max(classes, labels.max() + 1)
     if len(np.unique(labels[rows])) < 2:
         raise ValueError("The rows of positive weight hold only one class; at least 2 are needed.")
     if len(rows) < MIN_ROWS:

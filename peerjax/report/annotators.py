@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from peerjax.auditing import Audit, by_item
+from peerjax.evidence import Evidence
 from peerjax.report import wording
 from peerjax.report._jinja import environment
 from peerjax.tables import counted, listing, quote
@@ -25,30 +27,30 @@ SHARED_MISTAKES = (
 )
 
 
-def section(
-    annotators: pd.DataFrame,
-    pair_agreement: float,
-    items: pd.DataFrame,
-    votes: pd.DataFrame,
-    *,
-    id_name: str,
-    notes: Sequence[str] = (),
-) -> Crowd:
-    """What `annotators.html` shows, as its variable `crowd`.
-
-    Args:
-        items: `label`, `confidence` and `disputed` by item, and `name` if the index is not the
-            item's name.
-        votes: `item`, `annotator` and `label`, with labels spelt as in `items`.
-    """
+def section(found: Audit, ids: pd.Index, notes: Sequence[str] = ()) -> Crowd:
+    """What `annotators.html` shows, as its variable `crowd`. `ids` name the rows."""
+    evidence, annotators = found.evidence, found.annotators
+    items = by_item(found).reset_index(drop=True).iloc[evidence.labelled].reset_index()
+    pair_agreement = (found.findings.ratings or {})["pair_agreement"]
+    if evidence.voters is not None:
+        items = items.set_axis(evidence.voters.item)
+    items = items[~items.index.duplicated()]
     disputed = items[items["disputed"]].sort_values("confidence", kind="stable")
     shown = disputed.head(_FOLDED)
-    cast = votes[votes["item"].isin(shown.index)].dropna(subset="label")
-    cast = cast.drop_duplicates(["item", "annotator"], keep="last")
-    tallies = cast.groupby("item")["label"].agg(lambda one: collections.Counter(one).most_common())
     rows = [
-        {"name": row.get("name", item), "tally": tallies[item], **row[["label", "confidence"]]}
-        for item, row in shown.iterrows()
+        {
+            "name": ids[row],
+            "tally": _tally(evidence, item),
+            "label": label,
+            "confidence": confidence,
+        }
+        for item, row, label, confidence in zip(
+            shown.index,
+            shown["index"],
+            evidence.spell(shown["label"]),
+            shown["confidence"],
+            strict=True,
+        )
     ]
     ranked = annotators.assign(fine=annotators["flag"] == "").sort_values(["fine", "upper"])
     people = ranked.head(_FOLDED).rename_axis("name").reset_index().to_dict("records")
@@ -61,7 +63,7 @@ def section(
         "findings": _findings(annotators),
         "people": (people[:_LISTED], people[_LISTED:]),
         "rows": (rows[:_LISTED], rows[_LISTED:]),
-        "id_name": id_name,
+        "id_name": ids.name,
         "notes": list(notes),
         "caution": SHARED_MISTAKES,
         "headline": _headline(annotators, pair_agreement, len(items)),
@@ -78,6 +80,15 @@ def sentences(crowd: Crowd) -> list[str]:
 def render(crowd: Crowd, file: str) -> str:
     """The section as a page of its own."""
     return environment().get_template("annotators_page.html").render(crowd=crowd, file=file)
+
+
+def _tally(evidence: Evidence, item: int) -> list[tuple[str, int]]:
+    """A model of format 2 did not keep its votes."""
+    if evidence.voters is None:
+        return []
+    votes = evidence.voters.votes
+    cast = evidence.spell(evidence.labels.classes[votes.label[votes.item == item]])
+    return collections.Counter(cast).most_common()
 
 
 def _headline(annotators: pd.DataFrame, pair_agreement: float, items: int) -> str:

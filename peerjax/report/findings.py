@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from peerjax.inference.limits import RARE_ROWS
-from peerjax.report.summary import Summary, scores
+from peerjax.report.summary import Summary, own_model, scores
 from peerjax.report.wording import Figure, percent
 from peerjax.tables import counted, quote
 
@@ -18,6 +18,11 @@ _ASSUMED = (
     "alone. Mistakes that lean one way, so that similar rows get the same wrong label, can be "
     "invisible here. If there are such, more labels are wrong and the accuracy is lower."
 )
+_UNKNOWN = {
+    "pool": "No signal: the columns do not predict the labels",
+    "probabilities": "No signal: the probabilities do not predict the labels",
+    "shares": "There is nothing but the labels to go by",
+}
 _MISTAKES = {
     "random": "The mistakes look random: the checks found no pattern beyond the true class.",
     "systematic": (
@@ -41,12 +46,18 @@ def wrong_share(summary: Summary) -> Figure:
     return Figure(*(summary[f"wrong_share{end}"] for end in ("", "_lower", "_upper")))
 
 
-def accuracy(summary: Summary, model: str = "peerjax") -> Figure:
-    if not is_known(summary):
+def accuracy(summary: Summary, model: str | None = None) -> Figure:
+    """Of `model`, by default the one behind the beliefs."""
+    found, own = scores(summary), own_model(summary)
+    if not is_known(summary) or (model or own, "accuracy", None) not in found:
         return Figure(None, None, None)
-    found = scores(summary)
-    exact = Figure.of(found["peerjax", "accuracy", None]).width < _WORTH_A_DECIMAL
-    return Figure.of(found[model, "accuracy", None], digits=int(exact))
+    exact = Figure.of(found[own, "accuracy", None]).width < _WORTH_A_DECIMAL
+    return Figure.of(found[model or own, "accuracy", None], digits=int(exact))
+
+
+def has_plain(summary: Summary) -> bool:
+    """Whether there is a model without noise handling to compare with."""
+    return ("plain", "accuracy", None) in scores(summary)
 
 
 def basis(summary: Summary) -> str:
@@ -60,20 +71,26 @@ def basis(summary: Summary) -> str:
     if not checks:
         return _ASSUMED
     why = "are too small a sample" if checks["sampled"] else "were chosen rather than sampled"
-    return f"{_ASSUMED} The checked rows {why}, so they teach the model but measure nothing."
+    return f"{_ASSUMED} The checked rows {why}, so they count as known but measure nothing."
 
 
 def noise(summary: Summary) -> str:
     share, votes = wrong_share(summary), summary["votes"]
     labels = "consensus labels" if votes and votes["votes"] > summary["rows"] else "labels"
     if not is_known(summary):
-        return "No signal: the columns do not predict the labels, so the noise cannot be estimated."
+        return f"{_UNKNOWN[summary['source']]}, so the noise cannot be estimated."
     if share.is_empty:
         return f"The share of wrong {labels} is unknown: it may be anything from {share.range}."
     if summary["status"] == "overlap":
         return (
             f"At most about {most_wrong(summary)} of the {labels} seem wrong, and perhaps none: "
             "the classes overlap, and overlap cannot be told from noise."
+        )
+    if not is_checked(summary):
+        guess = f", with a best guess of {share.point}" * share.is_sharp
+        return (
+            f"Between {percent(share.lower)} and {most_wrong(summary)} of the {labels} look "
+            f"wrong{guess}. Mistakes that lean one way would come on top."
         )
     if share.is_exact or not share.is_sharp:
         return f"{str(share).capitalize()} of the {labels} are wrong."
@@ -106,9 +123,9 @@ def checks(summary: Summary) -> list[str]:
     """What the checked rows changed and showed."""
     if not (found := summary["checks"]):
         return []
-    lines = [
-        f"The checks corrected {found['corrected']:,} of {counted(found['checked'], 'label')}."
-    ]
+    corrected, checked = found["corrected"], found["checked"]
+    rate = percent(corrected / checked)
+    lines = [f"The checks corrected {corrected:,} of {counted(checked, 'label')} ({rate})."]
     if is_checked(summary):
         lines[0] += (
             f" With those corrected, the share still wrong is {Figure(*found['wrong_left'])}. With "
@@ -157,7 +174,7 @@ def near_copies(summary: Summary) -> str:
 def comparison(summary: Summary) -> str:
     ours, plain = accuracy(summary), accuracy(summary, "plain")
     if ours.is_empty:
-        agreement = percent(scores(summary)["peerjax", "accuracy", None]["noisy"])
+        agreement = percent(scores(summary)[own_model(summary), "accuracy", None]["noisy"])
         return (
             f"The accuracy on true labels is {ours}. On held-out rows the model agrees with "
             f"{agreement} of the labels as given."
@@ -166,7 +183,8 @@ def comparison(summary: Summary) -> str:
     own = ours if ours.is_sharp else ours.range
     other = plain.point if ours.is_sharp and plain.is_sharp else plain.range
     without = "noise handling" + " or checks" * bool(summary["checks"])
-    return f"{start} accuracy on true labels: {own}, against {other} without {without}."
+    against = f", against {other} without {without}" * has_plain(summary)
+    return f"{start} accuracy on true labels: {own}{against}."
 
 
 def positive_class(summary: Summary) -> list[str]:
@@ -175,7 +193,8 @@ def positive_class(summary: Summary) -> list[str]:
         return []
     if (label := summary.get("positive")) is None:
         label = summary["classes"][np.argmin(summary["class_prior"])]
-    found = [Figure.of(scores(summary)["peerjax", name, label]) for name in ("precision", "recall")]
+    model, every = own_model(summary), scores(summary)
+    found = [Figure.of(every[model, name, label]) for name in ("precision", "recall")]
     return [f"For {quote(label)}, precision is {found[0]} and recall {found[1]}."]
 
 
@@ -206,7 +225,8 @@ def paragraphs(summary: Summary) -> list[list[str]]:
     figures = [noise(summary)]
     if is_known(summary):
         figures += [f"  {line}" for line in class_noise(summary, _CLASSES_ON_A_TERMINAL)]
-        figures += [comparison(summary), *(f"  {line}" for line in positive_class(summary))]
+        if own_model(summary):
+            figures += [comparison(summary), *(f"  {line}" for line in positive_class(summary))]
         figures.append(basis(summary))
     rows = [*checks(summary), recheck(summary), near_copies(summary)]
     return [figures, [line for line in rows if line]]

@@ -9,12 +9,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from peerjax.report._jinja import environment
+from peerjax.sheet_columns import ANSWER, CODE, DESIGN, ORDER
 from peerjax.tables import write_csv
 
-_ANSWER = "checked_label"
-# The column that names the rows in place of ids that would give the labels away.
-CODE = "row_code"
-_BOOKKEEPING = (_ANSWER, "order", "design")
+_BOOKKEEPING = (ANSWER, ORDER, DESIGN)
 
 
 def render_sheet(
@@ -45,9 +43,9 @@ def render_sheet(
         "fields": [[name, cells[name].tolist()] for name in shown if name not in {*texts, *images}],
         "classes": list(classes),
         # The page only places these cells, so its file is as safe in a spreadsheet as the sheet.
-        "classCells": [cell for (cell,) in _written(pd.DataFrame({_ANSWER: classes}))[1:]],
+        "classCells": [cell for (cell,) in _written(pd.DataFrame({ANSWER: classes}))[1:]],
         "csv": _written(sheet),
-        "answerColumn": sheet.columns.get_loc(_ANSWER),
+        "answerColumn": sheet.columns.get_loc(ANSWER),
     }
     script = environment().get_template("recheck.js").render()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -1,4 +1,4 @@
-"""The findings of a fitted classifier as plain data, from which all else is worded."""
+"""The findings of an audit as plain data, from which all else is worded."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 import peerjax
+from peerjax.auditing import Audit, checks_needed
+from peerjax.storage import Findings
+from peerjax.tables import counted
 
 Summary = dict[str, Any]
 SUMMARY_VERSION = 1
@@ -15,70 +18,73 @@ _CONFUSIONS = 20
 _MARGINS = (0.05, 0.03, 0.02, 0.01)
 
 
-def summarize(model: Any, names: list[str]) -> Summary:
-    """`names` spells the model's classes as the user does."""
-    plain_numbers = (
-        names == [str(value) for value in model.classes_] and model.classes_.dtype.kind == "i"
-    )
-    classes = model.classes_.tolist() if plain_numbers else names
-    spelled = dict(zip(model.classes_.tolist(), classes, strict=True))
-    known = model.status_ != "no_signal" or model.basis_ == "checked"
-    share, lower, upper = map(float, model.wrong_share_) if known else (None, None, None)
-    small = len(classes) <= _MOST_CLASSES_IN_A_MATRIX
-    columns = model.columns_
+def summarize(found: Audit) -> Summary:
+    """The command adds what it knows of the file, and replaces the keys that stand in for that."""
+    evidence, figures, facts = found.evidence, found.findings, found.facts
+    names, values = evidence.spell(figures.classes), figures.classes.tolist()
+    plain_numbers = names == list(map(str, values)) and figures.classes.dtype.kind == "i"
+    classes = values if plain_numbers else names
+    spelled = dict(zip(values, classes, strict=True))
+    known = figures.status != "no_signal" or figures.basis == "checked"
+    share, lower, upper = map(float, figures.wrong_share) if known else (None, None, None)
+    small, rows = len(classes) <= _MOST_CLASSES_IN_A_MATRIX, len(evidence.labelled)
+    evaluation = [] if figures.evaluation is None else figures.evaluation.to_dict("records")
+    columns = pd.DataFrame({"used": [], "reason": []}) if facts is None else facts.columns
     return {
         "version": SUMMARY_VERSION,
         "peerjax": peerjax.__version__,
-        "status": model.status_,
-        "rows": len(model.label_issues_),
-        "flagged": int(model.label_issues_["flagged"].sum()),
+        "file": evidence.name,
+        "command": None,
+        "detected": f"{counted(len(evidence.index), 'row')} from Python",
+        "label_columns": [evidence.name] * (evidence.voters is None),
+        "status": figures.status,
+        "source": found.scores.source,
+        "rows": rows,
+        "rows_without_label": len(evidence.gaps),
+        "flagged": int(figures.rows["flagged"].sum()),
         "classes": classes,
-        "label_counts": np.bincount(given_codes(model), minlength=len(names)).tolist(),
-        "class_prior": model.class_prior_.tolist(),
+        "label_counts": np.bincount(evidence.checks.given, minlength=len(names)).tolist(),
+        "class_prior": figures.class_prior.tolist(),
         "wrong_share": share,
         "wrong_share_lower": lower,
         "wrong_share_upper": upper,
-        "transition_matrix": model.transition_matrix_.tolist() if small else None,
-        "transition_lower": model.transition_lower_.tolist() if small else None,
-        "transition_upper": model.transition_upper_.tolist() if small else None,
-        "evaluation": [
-            row | {"label": None if row["metric"] == "accuracy" else spelled[row["label"]]}
-            for row in model.evaluation_.to_dict("records")
-        ],
-        "basis": model.basis_,
-        "checks": model.checks_,
-        "checks_needed": {str(margin): model.checks_needed(margin) for margin in _MARGINS},
-        "class_noise": _class_noise(model, classes) if known else [],
-        "confusions": _confusions(model, classes) if known else [],
-        "near_copies": _near_copies(model.near_copies_),
-        "votes": _votes(model),
-        "columns_left_out": columns["reason"][~columns["used"]].to_dict(),
+        "transition_matrix": figures.transition_matrix.tolist() if small else None,
+        "transition_lower": figures.transition_lower.tolist() if small else None,
+        "transition_upper": figures.transition_upper.tolist() if small else None,
+        "evaluation": [row | {"label": spelled.get(row["label"])} for row in evaluation],
+        "basis": figures.basis,
+        "checks": figures.checks,
+        "checks_needed": {str(margin): checks_needed(found, margin) for margin in _MARGINS},
+        "class_noise": _class_noise(figures, classes) if known else [],
+        "confusions": _confusions(figures, classes, rows) if known else [],
+        "near_copies": _near_copies(None if facts is None else facts.near_copies),
+        "votes": _votes(figures.ratings),
+        "features": [name for name, used in columns["used"].items() if used],
+        "columns_left_out": {name: why for name, why in columns["reason"].items() if why},
+        "notes": [*evidence.notes, *(facts.notes if facts else [])],
+        "warnings": figures.notes,
     }
 
 
-def given_codes(model: Any) -> np.ndarray:
-    return pd.Index(model.classes_).get_indexer(model.label_issues_["given_label"])
-
-
-def _class_noise(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
+def _class_noise(figures: Findings, classes: list[Any]) -> list[dict[str, Any]]:
     """For each true class, the share that gets another label, and the commonest such label."""
-    matrix = model.transition_matrix_
+    matrix = figures.transition_matrix
     commonest = np.where(np.eye(len(classes), dtype=bool), -1, matrix).argmax(axis=1)
     return [
         {
             "label": label,
             "estimate": 1 - float(matrix[code, code]),
-            "lower": 1 - float(model.transition_upper_[code, code]),
-            "upper": 1 - float(model.transition_lower_[code, code]),
+            "lower": 1 - float(figures.transition_upper[code, code]),
+            "upper": 1 - float(figures.transition_lower[code, code]),
             "most_often": classes[commonest[code]],
         }
         for code, label in enumerate(classes)
     ]
 
 
-def _confusions(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
+def _confusions(figures: Findings, classes: list[Any], size: int) -> list[dict[str, Any]]:
     """The entries of the noise matrix that account for the most wrong labels."""
-    rows = len(model.label_issues_) * model.class_prior_[:, None] * model.transition_matrix_
+    rows = size * figures.class_prior[:, None] * figures.transition_matrix
     np.fill_diagonal(rows, 0)
     largest = np.argsort(-rows, axis=None, kind="stable")[:_CONFUSIONS]
     return [
@@ -86,17 +92,17 @@ def _confusions(model: Any, classes: list[Any]) -> list[dict[str, Any]]:
             "true": classes[true],
             "given": classes[given],
             "rows": round(float(rows[true, given])),
-            "estimate": float(model.transition_matrix_[true, given]),
-            "lower": float(model.transition_lower_[true, given]),
-            "upper": float(model.transition_upper_[true, given]),
+            "estimate": float(figures.transition_matrix[true, given]),
+            "lower": float(figures.transition_lower[true, given]),
+            "upper": float(figures.transition_upper[true, given]),
         }
         for true, given in zip(*np.unravel_index(largest, rows.shape), strict=True)
         if rows[true, given] > 0.5
     ]
 
 
-def _votes(model: Any) -> dict[str, Any] | None:
-    if (found := model.votes_) is None:
+def _votes(found: dict[str, Any] | None) -> dict[str, Any] | None:
+    if found is None:
         return None
     return {
         "annotators": len(found["annotators"]),
@@ -106,7 +112,10 @@ def _votes(model: Any) -> dict[str, Any] | None:
     }
 
 
-def _near_copies(copies: pd.DataFrame) -> dict[str, int]:
+def _near_copies(copies: pd.DataFrame | None) -> dict[str, int]:
+    copies = (
+        pd.DataFrame({"group": [], "conflicting": []}, dtype=bool) if copies is None else copies
+    )
     conflicting = copies[copies["conflicting"]]
     return {
         "rows": len(copies),
@@ -116,6 +125,11 @@ def _near_copies(copies: pd.DataFrame) -> dict[str, int]:
     }
 
 
-def scores(summary: Summary) -> dict[tuple[str, str, Any], dict[str, Any]]:
+def scores(summary: Summary) -> dict[tuple[str | None, str, Any], dict[str, Any]]:
     """The rows of the evaluation, by model, metric and class."""
     return {(row["model"], row["metric"], row["label"]): row for row in summary["evaluation"]}
+
+
+def own_model(summary: Summary) -> str | None:
+    """The name of the model behind the beliefs, if there is one."""
+    return next((row["model"] for row in summary["evaluation"]), None)

@@ -1,10 +1,12 @@
 from ._format1 import register_pickled_names
 from ._model import from_state, read_model, to_state, write_model
-from ._record import Fitted, StoredModel
+from ._record import FeatureFacts, Findings, Stored, StoredAudit
 
 __all__ = [
-    "Fitted",
-    "StoredModel",
+    "FeatureFacts",
+    "Findings",
+    "Stored",
+    "StoredAudit",
     "from_state",
     "read_model",
     "register_pickled_names",

@@ -1,4 +1,4 @@
-"""A model's versioned state, which both pickles and the model file hold.
+"""The versioned state of an audit or a model, which both pickles and files hold.
 
 The file is one `.npz` of plain arrays, with a JSON description of how they fit together.
 """
@@ -11,34 +11,39 @@ from typing import Any
 import numpy as np
 
 from peerjax.files import atomic_path
-from peerjax.storage import _codec, _format1
+from peerjax.storage import _codec, _format1, _format2
 from peerjax.storage._parts import NewerFormatError, describe, restore
-from peerjax.storage._record import StoredModel
+from peerjax.storage._record import Stored
 
-FORMAT = 2
+FORMAT = 3
 _HEADER = "peerjax"
 
 
-def to_state(model: StoredModel) -> dict[str, Any]:
-    """The model as plain data that names no class or module of peerjax."""
-    return {"peerjax_format": FORMAT, **model._replace(fitted=describe(model.fitted))._asdict()}
+def to_state(model: Stored) -> dict[str, Any]:
+    """The records as plain data that names no class or module of peerjax."""
+    return {"peerjax_format": FORMAT} | {
+        name: describe(value) for name, value in model._asdict().items()
+    }
 
 
-def from_state(state: dict[str, Any]) -> StoredModel:
+def from_state(state: dict[str, Any]) -> Stored:
     """Reads the state of any released format."""
     if "peerjax_format" not in state:
         state = _format1.migrate(state)
     try:
         if (version := state["peerjax_format"]) > FORMAT:
             raise NewerFormatError(f"format {version}; this one reads {FORMAT}")
-        return StoredModel(state["parameters"], restore(state["fitted"]), state["extra"])
+        if version == 2:
+            return _format2.migrate(state)
+        parts = restore(state["audit"]), restore(state["predictor"])
+        return Stored(*parts, state["parameters"], state["extra"])
     except NewerFormatError as error:
         raise NewerFormatError(
-            f"The model was saved by a newer peerjax ({error}). Upgrade peerjax to open it."
+            f"It was saved by a newer peerjax ({error}). Upgrade peerjax to open it."
         ) from None
 
 
-def write_model(model: StoredModel, path: str | os.PathLike[str]) -> None:
+def write_model(model: Stored, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "model": _codec.pack(to_state(model), arrays)}
     arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -46,7 +51,7 @@ def write_model(model: StoredModel, path: str | os.PathLike[str]) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def read_model(path: str | os.PathLike[str]) -> StoredModel:
+def read_model(path: str | os.PathLike[str]) -> Stored:
     with Path(path).open("rb") as file:
         try:
             with np.load(file, allow_pickle=False) as arrays:
@@ -58,7 +63,7 @@ def read_model(path: str | os.PathLike[str]) -> StoredModel:
                 if version <= FORMAT:
                     state = _codec.unpack(header["model"], arrays)
             model = from_state(state)
-            if model.fitted is None:
+            if model.audit is None:
                 raise ValueError("it holds no fit")
             return model
         except NewerFormatError as error:

@@ -9,15 +9,15 @@ from typing import Any
 
 from peerjax.inference import CurveLink, SoftmaxLink
 from peerjax.inference.checks import CheckedPosterior
+from peerjax.storage._audit_parts import AUDIT_PARTS
 from peerjax.storage._feature_parts import FEATURE_PARTS
 from peerjax.storage._pool_parts import POOL_PARTS
-from peerjax.storage._record import FITTED_FIELDS, Fitted
 
 PARTS: dict[str, tuple[type, str]] = {
-    "Fitted": (Fitted, FITTED_FIELDS),
     "CurveLink": (CurveLink, "scores posterior"),
     "SoftmaxLink": (SoftmaxLink, "matrix bias bend"),
     "CheckedPosterior": (CheckedPosterior, "refit assumed columns power"),
+    **AUDIT_PARTS,
     **FEATURE_PARTS,
     **POOL_PARTS,
 }

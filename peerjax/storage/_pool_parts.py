@@ -9,10 +9,15 @@ from peerjax.pool import (
     Linear,
     Networks,
     Posterior,
+    Predictor,
     SparseLinear,
 )
 
 POOL_PARTS: dict[str, tuple[type, str]] = {
+    "Predictor": (
+        Predictor,
+        "column_names has_names encoder posterior class_weights classes pool_weights",
+    ),
     "Posterior": (Posterior, "blend link confidence shares"),
     "Blend": (Blend, "parts maps offset"),
     "Linear": (Linear, "coefficients intercept"),

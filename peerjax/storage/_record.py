@@ -1,65 +1,65 @@
-"""The one record of a fit, which the estimator shows and the model file stores."""
+"""The records that a file or a pickle stores: an audit, and perhaps the model beside it."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from peerjax.features import Encoder
-
-FITTED_FIELDS = (
-    "column_names has_names encoder posterior class_weights classes status transition_matrix "
-    "transition_lower transition_upper class_prior label_issues evaluation oof_proba pool_weights "
-    "wrong_share basis near_copies similar_rows checks votes"
-)
+from peerjax.evidence import Evidence
+from peerjax.inference import Range, Scores, Status
+from peerjax.pool import Predictor
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Fitted:
-    """What a fit found. `PeerClassifier` documents the fields that it shows as attributes.
+class Findings:
+    """What was inferred. It is stored, so that a later release shows the same figures.
 
     Attributes:
-        column_names: Every column of the training frame, as text.
-        has_names: Whether those are the user's names rather than positions.
-        class_weights: The prediction is `argmax(posterior(features) * class_weights)`.
+        rows: `Audit.rows`, and each row's `flagged` and `alternative_label`.
+        classes: The labels' classes, with any that only the answers hold.
+        evaluation: The scores of the models behind the beliefs, if there are any.
+        checks: What `PeerClassifier.checks_` documents.
+        ratings: With annotators: `annotators`, `confusion`, `pair_agreement`, `notes` and, by row,
+            `votes`, `agreement` and `disputed`.
+        notes: Sentences on what the data cannot support.
     """
 
-    column_names: list[str]
-    has_names: bool
-    encoder: Encoder
-    posterior: Callable[[Any], np.ndarray]
-    class_weights: np.ndarray
+    rows: pd.DataFrame
     classes: np.ndarray
-    status: str
+    basis: str
+    status: Status
+    wrong_share: Range
     transition_matrix: np.ndarray
     transition_lower: np.ndarray
     transition_upper: np.ndarray
     class_prior: np.ndarray
-    label_issues: pd.DataFrame
-    evaluation: pd.DataFrame
-    oof_proba: np.ndarray
-    pool_weights: dict[str, float]
-    wrong_share: tuple[float, float, float]
-    basis: str = "assumed"
-    near_copies: pd.DataFrame | None = None
-    similar_rows: pd.DataFrame | None = None
-    checks: dict[str, Any] | None = None
-    votes: dict[str, Any] | None = None
-
-    def chances(self, frame: pd.DataFrame, verbose: bool = False) -> np.ndarray:
-        """The posterior of the true class, for a frame with the training columns' names."""
-        return self.posterior(self.encoder.encode(frame, verbose))
-
-    def decisions(self, chances: np.ndarray) -> np.ndarray:
-        """Positions in `classes`."""
-        return (chances * self.class_weights).argmax(axis=1)
+    evaluation: pd.DataFrame | None
+    checks: dict[str, Any] | None
+    ratings: dict[str, Any] | None
+    notes: list[str]
 
 
-class StoredModel(NamedTuple):
-    """An estimator's parameters, its fit if it has one, and attributes that its user added."""
+class FeatureFacts(NamedTuple):
+    """What only the features show. `PeerClassifier` documents each as an attribute."""
 
-    parameters: dict[str, Any]
-    fitted: Fitted | None
-    extra: dict[str, Any]
+    columns: pd.DataFrame
+    notes: list[str]
+    near_copies: pd.DataFrame | None
+    similar_rows: pd.DataFrame | None
+
+
+class StoredAudit(NamedTuple):
+    evidence: Evidence
+    scores: Scores
+    findings: Findings
+    facts: FeatureFacts | None
+
+
+class Stored(NamedTuple):
+    """An audit alone, or an estimator: its parameters, its fit and what its user added."""
+
+    audit: StoredAudit | None
+    predictor: Predictor | None = None
+    parameters: dict[str, Any] | None = None
+    extra: dict[str, Any] | None = None

@@ -3,21 +3,14 @@
 import functools
 import hashlib
 import itertools
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from peerjax.files import peek_json
+from peerjax.sheet_columns import ANSWER_HEADER, answer_columns
 
 # In each output folder, the digest of every file as it was written.
 RECORD = ".peerjax.json"
-_ANSWER_HEADER = re.compile(r"checked.?label", re.IGNORECASE)
-# People add their name to that heading, and keep remarks beside it. "(data)" marks a column of the
-# table that had that name.
-_NO_ANSWERS = re.compile(
-    r"\(data\)|(?<![a-z])(?:comment|note|remark|reason|why|date|time|confidence|by)s?(?![a-z])",
-    re.IGNORECASE,
-)
 _SHEETS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz", ".parquet")
 # A folder of format 1 has no digests. Its tables were written within this long of its pages.
 _TABLES, _WRITING_SECONDS = ("recheck", "label_issues", "consensus"), 2
@@ -51,15 +44,6 @@ def record_after(folder: Path, new: Iterable[Path]) -> dict[str, str]:
     return peek_json(folder / RECORD) | {path.name: _digest(path) for path in new}
 
 
-def answer_columns(names: Iterable[str]) -> list[str]:
-    """The columns that hold a checker's answers.
-
-    >>> answer_columns(["id", "Checked label (Ann)", "checked_label_note"])
-    ['Checked label (Ann)']
-    """
-    return [name for name in names if _ANSWER_HEADER.search(name) and not _NO_ANSWERS.search(name)]
-
-
 def answered_files(folder: Path) -> list[Path]:
     """The sheets and lists of issues in an output folder that hold answers."""
     found = sorted([*folder.glob("recheck*"), *folder.glob("label_issues*")])
@@ -72,7 +56,7 @@ def holds_answers(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
-    named = bool(_ANSWER_HEADER.search(start.replace(b"\0", b"").decode("latin-1")))
+    named = bool(ANSWER_HEADER.search(start.replace(b"\0", b"").decode("latin-1")))
     if not (named or start.startswith(_PACKED)):
         return False
     digest = _digest(path)

@@ -17,6 +17,7 @@ import filelock
 from peerjax import files
 from peerjax.storage.edits import RECORD, holds_answers, is_edited, record_after
 
+MODEL_FILE = "model.npz"
 _LOCK = ".peerjax-lock"
 # A run's files are written to `new` in here, which becomes `ready` once all of them are whole.
 _STAGE = ".peerjax-writing"
@@ -101,7 +102,9 @@ def _check_replaceable(target: Path, overwrite: bool, inputs: Inputs) -> None:
             f"{target} {why}, so it is never replaced; move it, or choose another --out."
         )
     if not overwrite:
-        raise ValueError(f"{target} exists; pass --overwrite to replace it, or another --out.")
+        raise ValueError(
+            f"{target} exists; replace it with overwrite (--overwrite), or choose another --out."
+        )
     try:
         target.open("r+b").close()
     except PermissionError:

@@ -3,7 +3,13 @@
 from peerjax.tables._arrays import spread_lists
 from peerjax.tables._columns import convert_frame
 from peerjax.tables._folder import IMAGE_COLUMN, IMAGE_SUFFIXES, LABEL_COLUMN
-from peerjax.tables._labels import DoubtfulLabelError, Labels, is_continuous, read_labels
+from peerjax.tables._labels import (
+    DoubtfulLabelError,
+    Labels,
+    find_label,
+    is_continuous,
+    read_labels,
+)
 from peerjax.tables._names import looks_like_id
 from peerjax.tables._read import Table, read_table, schema_of
 from peerjax.tables._text import (
@@ -29,6 +35,7 @@ __all__ = [
     "Table",
     "convert_frame",
     "counted",
+    "find_label",
     "is_continuous",
     "is_phrase",
     "listing",

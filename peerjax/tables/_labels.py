@@ -60,10 +60,15 @@ class Labels(NamedTuple):
 
     def find(self, typed: str) -> int | None:
         """The class that a user means by `typed`."""
-        if typed in self.names:
-            return self.names.index(typed)
-        *keys, key = _keys([*self.names, typed], match_case=False)
-        return keys.index(key) if keys.count(key) == 1 else None
+        return find_label(typed, self.names)
+
+
+def find_label(typed: str, names: list[str]) -> int | None:
+    """The position of the one name that `typed` spells."""
+    if typed in names:
+        return names.index(typed)
+    *keys, key = _keys([*names, typed], match_case=False)
+    return keys.index(key) if keys.count(key) == 1 else None
 
 
 def read_labels(

@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import peerjax as pj
+from peerjax.inference import posterior
 from peerjax.inference.checks import Lessons, teach
 from tests.checks.world import ANSWERS, CLASSES, FEATURES, GIVEN, INDEX, ROWS, TRUTH, WRONG
 
@@ -76,6 +77,7 @@ def test_a_checked_row_never_scores_a_model_that_learnt_from_it():
     answers, groups = _RNG.integers(3, size=300), np.arange(900)
     taught = teach(
         ROWS,
+        posterior(ROWS.belief, ROWS.likelihood),
         Lessons(checked, answers, np.full(300, 3.0), 300),
         groups // 2,
         lambda rows: 1.0 * (groups[:, None] // 2 == rows // 2),

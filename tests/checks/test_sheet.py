@@ -4,9 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from peerjax.inference.checks import checks_needed, draw_sheet, read_checks
+from peerjax.inference.checks import checks_needed, draw_sheet
 from peerjax.inference.checks._design import inclusion, place
-from tests.checks.world import ANSWERS, CLASSES, DOUBT, GIVEN, INDEX, TRUTH, filled, read
+from tests.checks.world import (
+    ANSWERS,
+    CLASSES,
+    DOUBT,
+    GIVEN,
+    INDEX,
+    TRUTH,
+    filled,
+    read,
+    read_checks,
+)
 
 
 def assert_same(first, second):
@@ -134,8 +144,8 @@ _FIRST = _SHEET.index[0]
 @pytest.mark.parametrize(
     ("checked", "message"),
     [
-        (_SHEET.rename(index={_FIRST: "x17"}), "not among the table's labelled rows: 'x17'"),
-        (pd.Series({"9999": "ant"}), "not among the table's labelled rows: '9999'"),
+        (_SHEET.rename(index={_FIRST: "x17"}), "not in the table: 'x17'"),
+        (pd.Series({"9999": "ant"}), "not in the table: '9999'"),
         ([_SHEET, pd.Series({_FIRST: "dog"})], f"Conflicting answers for row '{_FIRST}'.*'dog'"),
         (_SHEET.set_axis(_SHEET.index[::-1]), "sort all of its columns together"),
         (_SHEET.assign(design=_SHEET["design"].str[:-1]), "'design' of row .* has been changed"),

@@ -7,7 +7,6 @@ from peerjax.inference.checks import (
     Survey,
     draw_sheet,
     measure_labels,
-    read_checks,
     summarize,
     wrong_share,
 )
@@ -23,6 +22,7 @@ from tests.checks.world import (
     WRONG,
     filled,
     read,
+    read_checks,
     survey,
 )
 
@@ -95,7 +95,7 @@ def test_a_round_without_the_checks_before_it_allows_for_any_answer_to_them():
 def test_no_mistake_in_the_sample_leaves_the_rule_of_three():
     sheet = draw_sheet(100, INDEX, TRUTH, 0 * DOUBT).assign(checked_label=ANSWERS)
     sure = Rows(np.eye(3)[TRUTH], np.eye(3)[TRUTH], TRUTH)
-    estimate, lower, upper = wrong_share(Survey(read_checks(sheet, INDEX, CLASSES, TRUTH), sure))
+    estimate, lower, upper = wrong_share(Survey.of(read_checks(sheet, INDEX, CLASSES, TRUTH), sure))
     assert (lower, estimate) == (0, pytest.approx(0, abs=0.002))
     assert upper == pytest.approx(3 / 100, abs=0.006)
 
@@ -110,7 +110,7 @@ def test_checking_every_row_gives_the_exact_figures():
 
 def test_the_summary_says_what_is_left_and_how_many_checks_a_margin_needs():
     found = survey(filled(150))
-    summary = summarize(found, TRUTH, ROWS.belief)
+    summary = summarize(found.checks, found, TRUTH, ROWS.belief)
     corrected = WRONG[found.checks.rows].sum()
     assert (summary["corrected"], summary["mistakes"]) == (corrected, "systematic")
     np.testing.assert_allclose(
@@ -127,6 +127,6 @@ def test_random_mistakes_are_called_random():
         doubt = 1 - belief[np.arange(900), given]
         sheet = draw_sheet(150, INDEX, given, doubt).assign(checked_label=ANSWERS)
         rows = Rows(belief, 0.1 + np.eye(3)[given], given)
-        found = Survey(read_checks(sheet, INDEX, CLASSES, given), rows)
-        verdicts.append(summarize(found, given, belief)["mistakes"])
+        found = Survey.of(read_checks(sheet, INDEX, CLASSES, given), rows)
+        verdicts.append(summarize(found.checks, found, given, belief)["mistakes"])
     assert verdicts.count("random") >= 19

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from peerjax.inference import ClassNoise, posterior
-from peerjax.inference.checks import Rows, Survey, draw_sheet, read_checks
+from peerjax.evidence import Evidence, with_answers
+from peerjax.inference import ClassNoise, Labels, posterior
+from peerjax.inference.checks import Rows, Survey, draw_sheet
 
 _RNG = np.random.default_rng(0)
 CLASSES = np.array(["ant", "bee", "cat"], object)
@@ -34,9 +35,13 @@ def filled(n=100, seed=0, after=None):
     return sheet.assign(checked_label=ANSWERS).astype({"checked_label": object})
 
 
+def read_checks(checked, index, classes, given):
+    return with_answers(Evidence(index=index, labels=Labels(classes, given)), checked).checks
+
+
 def read(checked):
     return read_checks(checked, INDEX, CLASSES, GIVEN)
 
 
 def survey(checked):
-    return Survey(read(checked), ROWS)
+    return Survey.of(read(checked), ROWS)

@@ -110,7 +110,7 @@ def test_named_columns_are_matched_in_any_order_and_may_hold_another_class():
         frame.set_axis([0.0, 1.0], axis=1).assign(other=0.0).iloc[:, ::-1],
     ):
         pd.testing.assert_frame_equal(pj.audit_labels(noisy, named), expected)
-    with pytest.raises(ValueError, match="none for '1'"):
+    with pytest.raises(ValueError, match="none for 1"):
         pj.audit_labels(noisy, frame.set_axis([0, "one"], axis=1))
 
 

@@ -44,7 +44,7 @@ def test_a_model_is_restored_whole(index, names, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     loaded = pj.load(tmp_path / "model")
     assert vars(loaded).keys() == vars(model).keys()
-    for name in vars(model).keys() - {"_fitted", "_shown"}:
+    for name in vars(model).keys() - {"_predictor", "_shown", "audit_"}:
         assert_same(getattr(loaded, name), getattr(model, name))
     assert_same(loaded.predict_proba(frame), model.predict_proba(frame))
     assert_same(loaded.predict(frame), model.predict(frame))

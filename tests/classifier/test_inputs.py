@@ -38,11 +38,14 @@ def test_any_labels_give_the_same_rows_in_the_caller_s_terms(names, fitted):
 
 
 @pytest.mark.parametrize("blank", [None, np.nan, "", "  ", pd.NA])
-def test_a_blank_label_is_named_by_row(blank):
+def test_a_row_with_no_label_is_named_and_gets_one(blank):
     labels = pd.Series(np.where(GIVEN, "yes", "no"), dtype=object)
-    labels[7] = blank
-    with pytest.raises(ValueError, match="row 1007 is blank"):
-        pj.PeerClassifier().fit(pd.DataFrame(separated(), index=range(1000, 1200)), labels)
+    labels[170] = blank
+    with pytest.warns(pj.NoiseWarning, match=r"1 row with no label \(row 1170\)"):
+        model = pj.PeerClassifier().fit(pd.DataFrame(separated(), index=range(1000, 1200)), labels)
+    row = model.label_issues_.loc[1170]
+    assert pd.isna(row["given_label"]) and row["suggested_label"] == "yes" and not row["flagged"]
+    assert model.classes_.tolist() == ["no", "yes"] and model.oof_proba_[170, 1] > 0.9
 
 
 def test_a_messy_frame():

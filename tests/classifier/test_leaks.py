@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import peerjax as pj
-from peerjax.classifier._fit import _safe_features
-from peerjax.classifier._inputs import as_labels
 from peerjax.datasets.bundled import wisconsin
+from peerjax.evidence import read_evidence
+from peerjax.pool import Recipe, describe
 
 
 def world(seed=0, rows=300, flips=0.2, classes=2, gap=5.0):
@@ -27,9 +27,8 @@ def visits(seed=0):
 
 
 def used(frame, labels, **settings):
-    encoder = _safe_features(
-        pj.PeerClassifier(**settings), frame, as_labels(labels, frame.index), None
-    )[0]
+    evidence, rows = read_evidence(labels, frame), np.arange(len(frame))
+    encoder = describe(frame, rows, evidence, Recipe(**settings), None).encoder
     return set(encoder.columns)
 
 

@@ -184,7 +184,7 @@ def test_the_audit_takes_the_user_s_own_probabilities(flips):
     issues = pj.audit_labels(labels, chances)
     assert issues.index.equals(labels.index)
     assert (issues.flagged == (truth != noisy)).mean() > 0.97
-    with pytest.raises(ValueError, match="probabilities must have shape"):
+    with pytest.raises(ValueError, match="899 rows for 900 labels"):
         pj.audit_labels(labels, chances[1:])
     with pytest.raises(ValueError, match="row 1000"):
         pj.audit_labels(labels, chances - 1)

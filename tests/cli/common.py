@@ -12,7 +12,7 @@ from peerjax.cli.main import main
 
 TRUTH = np.repeat([0, 1], 100)
 WRONG = {*range(10), *range(100, 130)}
-FILES = {"model.npz", "summary.json", "label_issues.csv", "report.html"}
+FILES = {"model.npz", "audit.npz", "summary.json", "label_issues.csv", "report.html"}
 FILES |= {"recheck.csv", "recheck.html", ".peerjax.json"}
 
 

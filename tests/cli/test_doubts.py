@@ -89,7 +89,7 @@ def test_an_infinite_score_is_named_by_file_line_and_column(tmp_path):
 
 
 def test_limits_are_refused_before_the_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("peerjax.cli._rows.column_roles", None)
+    monkeypatch.setattr("peerjax.workflow._features.column_roles", None)
     monkeypatch.setattr("peerjax.cli._evaluating._predicted", None)
     many = pd.DataFrame({"y": [f"k{row}" for row in range(50_000)], "p": "k1"})
     err = refusal(tmp_path, many, "evaluate", "--label=y", "--prediction=p")
@@ -209,8 +209,8 @@ def test_the_library_reads_labels_as_the_command_does():
     table = two_blobs()
     features, labels = table[["a", "b"]], table["y"].copy()
     labels[3] = "NA"
-    with pytest.raises(ValueError, match="NA"):
-        peerjax.PeerClassifier().fit(features, labels)
+    with pytest.warns(peerjax.NoiseWarning, match="'NA' as no label"):
+        assert len(peerjax.PeerClassifier().fit(features, labels).classes_) == 2
     with pytest.raises(ValueError, match="each common"):
         peerjax.PeerClassifier().fit(features, table["y"].map({"no": "a", "yes": "A"}))
     with pytest.raises(ValueError, match="positive"):

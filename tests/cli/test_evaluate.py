@@ -78,9 +78,7 @@ def test_bad_sheets_are_named_and_a_new_class_is_accepted(sheet, capsys):
     assert "holds no answers yet" in error("blank.csv")
     sheet.to_csv("good.csv", index=False)
     sheet.replace({first: "A17"}).to_csv("unknown.csv", index=False)
-    assert "unknown.csv names rows that are not among the table's labelled rows: 'A17'" in error(
-        "unknown.csv"
-    )
+    assert "unknown.csv names rows that are not in the table: 'A17'" in error("unknown.csv")
     pd.DataFrame({"id": [first], "checked_label": ["Dog"]}).to_csv("chosen.csv", index=False)
     assert f"Conflicting answers for row '{first}': good.csv says" in error(
         "good.csv", "chosen.csv"

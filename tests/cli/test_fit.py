@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import peerjax
+import peerjax.classifier
 from peerjax.cli._commands import COMMANDS
 from tests.cli.common import FILES, TRUTH, WRONG, as_text, command, fit, predict, two_blobs
 
@@ -93,12 +94,14 @@ def test_ids_blanks_and_useless_columns(messy):
         assert notice in messy.printed
     assert list(messy.summary["columns_left_out"]) == ["constant", "remark"]
     assert messy.report.index("“remark”") < messy.report.index('class="cards"')
-    assert messy.issues["p_wrong"].astype(float).between(0, 1).all()
+    assert messy.issues["p_wrong"][:-2].astype(float).between(0, 1).all()
+    unlabelled = messy.issues[-2:][["id", "given_label", "suggested_label"]].to_numpy().tolist()
+    assert unlabelled == [["0940", "", "'=cmd|x"], ["0939", "", "'=cmd|x"]]
 
 
 def test_user_text_stays_text(messy):
     assert "<script" not in messy.report and "&lt;script&gt;" in messy.report
-    assert set(messy.issues["given_label"]) == {"'=cmd|x", "<script>alert(1)</script>"}
+    assert set(messy.issues["suggested_label"]) == {"'=cmd|x", "<script>alert(1)</script>"}
 
 
 def test_predict_matches_columns_by_name_and_keeps_ids(messy, tmp_path):
@@ -263,7 +266,7 @@ def test_results_are_replaced_only_on_request_and_only_whole(base, monkeypatch, 
     before = {path: path.read_bytes() for path in base.out.iterdir()}
     again = ["fit", base.out.parent / "data.csv", "--label=y", f"--out={base.out}", "--seed=1"]
     assert "--overwrite" in command(*again)[2]
-    monkeypatch.setattr(peerjax, "save", fail)
+    monkeypatch.setattr(peerjax.classifier, "save", fail)
     status, _, err = command(*again, "--overwrite")
     assert status != 0 and err.count("\n") == 1
     assert {path: path.read_bytes() for path in base.out.iterdir()} == before

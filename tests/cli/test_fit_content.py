@@ -83,7 +83,7 @@ def test_wide_and_long_votes_give_one_result_and_take_checks(tmp_path, votes):
     table = votes.melt(["id", "a", "b"], var_name="who", value_name="y")
     flags = ["--annotator=who", f"--checked={tmp_path / 'answers.csv'}", "--overwrite"]
     long = fit(tmp_path, table, *flags)
-    assert (long.summary["rows"], long.summary["rows_without_label"]) == (200, 10)
+    assert (long.summary["rows"], long.summary["votes"]["votes"]) == (200, 590)
     assert long.summary["basis"] == "checked"
     given = (run.issues.set_index("id")["given_label"].sort_index() for run in (wide, long))
     pd.testing.assert_series_equal(*given)

@@ -22,7 +22,7 @@ from peerjax.storage.outputs import written_together
 def interrupt(*_):
     signal.raise_signal(signal.SIGINT)
 
-def run(values):
+def run():
     with written_together([Path("a"), Path("b")]) as partials:
         for partial in partials:
             partial.write_text("new")

@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 
-from experiments import Options, real_noise
+from experiments import Options, advice, real_noise
 
 
 def test_a_tiny_run_gives_every_method_the_same_checks(tmp_path):
@@ -16,3 +16,9 @@ def test_a_tiny_run_gives_every_method_the_same_checks(tmp_path):
     covered = (sheets["lower"] <= sheets["wrong"]) & (sheets["wrong"] <= sheets["upper"])
     assert summary["least_coverage"] == covered.mean() > 0.6
     assert sheets["estimate"].nunique() == len(sheets)
+
+
+def test_no_kind_of_answers_harms_the_advice(tmp_path):
+    advice.main(Options(tmp_path, tiny=True))
+    gains = pd.read_csv(tmp_path / "results.csv")["gain"]
+    assert len(gains) == 6 and gains.min() > -0.01

@@ -7,6 +7,7 @@ from pytest import approx
 
 from peerjax import inference, noise
 from peerjax.inference import Known, Labels, fit_noise
+from peerjax.inference.evaluation import Prediction, assumed_scores
 from peerjax.kappa import standard_scores
 from tests.classifier.tables import gaussian
 
@@ -16,6 +17,11 @@ def fitted(rows, transition, **options):
     scores = standard_scores(features)
     fit = fit_noise(scores, noisy, len(transition), Known())
     return fit.noise, fit.link(scores), truth, noisy
+
+
+def scored(predicted, wanted, noisy, found):
+    labels = Labels(np.unique(noisy), noisy)
+    return assumed_scores({"m": Prediction(predicted)}, wanted, labels, found, compare=False)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.002])
@@ -44,8 +50,7 @@ def test_many_close_classes_get_useful_ranges_and_honest_probabilities():
     assert 0.1 < lower < np.mean(truth != noisy) < upper < 0.3
     accuracy = np.mean(belief.argmax(axis=1) == truth)
     assert belief.max(axis=1).mean() == approx(accuracy, abs=0.03)
-    labels = Labels(np.arange(25), noisy)
-    row = inference.evaluate({"m": belief.argmax(axis=1)}, belief, labels, found).iloc[0]
+    row = scored(belief.argmax(axis=1), [("accuracy", None)], noisy, found).iloc[0]
     assert row.lower < accuracy < row.upper < row.lower + 0.2
     assert row.estimate == approx(accuracy, abs=0.03)
 
@@ -58,19 +63,16 @@ def test_mistakes_on_hard_rows_are_in_the_range_and_are_ranked():
     noisy = np.where(score + 0.5 * rng.normal(size=4000) > 1.2, 1, truth)
     fit = fit_noise(score[:, None], noisy, 2, Known())
     assert fit.noise.wrong_share[1] <= np.mean(truth != noisy) <= fit.noise.wrong_share[2]
-    labels = Labels(np.arange(2), noisy)
-    issues = inference.label_issues(
-        fit.link(score[:, None]), labels, fit.noise, pd.RangeIndex(4000)
-    )
-    assert issues.p_wrong.rank(pct=True)[truth != noisy].mean() > 0.85
-    assert (issues.alternative_label == 1 - noisy).all()
+    belief = fit.link(score[:, None])
+    advice = inference.advise(inference.assumed_chances(belief, noisy, fit.noise), belief, noisy)
+    assert pd.Series(advice.p_wrong).rank(pct=True)[truth != noisy].mean() > 0.85
+    assert (advice.alternative == 1 - noisy).all()
 
 
 def test_precision_and_recall_follow_their_definitions():
     found, belief, truth, noisy = fitted(3000, [[0.9, 0.1], [0.3, 0.7]], shares=[0.8, 0.2])
     called = (belief[:, 1] > 0.02).astype(int)
-    table = inference.evaluate({"m": called}, belief, Labels(np.arange(2), noisy), found)
-    rows = table[table.label == 1].set_index("metric")
+    rows = scored(called, [("precision", 1), ("recall", 1)], noisy, found).set_index("metric")
     assert rows.noisy["precision"] == approx(noisy[called == 1].mean())
     assert rows.noisy["recall"] == approx(called[noisy == 1].mean())
     assert rows.lower["precision"] <= truth[called == 1].mean() <= rows.upper["precision"]

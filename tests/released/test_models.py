@@ -91,3 +91,15 @@ def test_an_answered_sheet_still_counts_as_a_sample(second):
     issues = pd.read_csv(second / "again" / "label_issues.csv").query("checked").set_index("id")
     assert issues["best_label"].to_dict() == answers["checked_label"].to_dict()
     assert json.loads((second / "again" / "summary.json").read_text())["basis"] == "checked"
+
+
+@pytest.mark.filterwarnings("ignore::peerjax.NoiseWarning")
+def test_an_old_model_s_audit_is_reported_and_takes_answers(second):
+    for run in (FILES / "run", second / "checked", second / "votes"):
+        pj.write_report(pj.load(run / "model.npz").audit_, second / f"{run.name}-report")
+    assumed, checked = (pj.load(second / run / "model.npz") for run in ("assumed", "checked"))
+    found = assumed.audit_.update(second / "answers.csv")
+    assert found.basis == "checked"
+    np.testing.assert_allclose(found.wrong_share, checked.wrong_share_, atol=0.03)
+    with pytest.raises(ValueError, match="did not keep the votes"):
+        pj.load(second / "votes" / "model.npz").audit_.update({2: "ant"})

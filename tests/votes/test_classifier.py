@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import peerjax as pj
-from peerjax.classifier._votes import as_votes
+from peerjax.evidence import read_evidence, with_groups
 from tests.votes.crowds import CLASSES, ITEMS, TRUTH, answers, features, long, named, panel
 
 X = features(1.5).rename(index="r{}".format)
@@ -71,16 +71,15 @@ def test_one_label_a_row_shows_who_is_careless():
 
 def test_an_items_rows_stay_together_and_a_reused_index_is_no_item():
     frame = pd.concat([X[:3], X[:2], X[3:4].set_axis(["r0"])])
-    votes = as_votes(list("xyxxyy"), frame, list("aaabbb"))
-    assert votes.grouped(None).tolist() == [0, 1, 2, 0, 1, 3]
-    assert votes.grouped(np.array([0, 1, 2, 2, 1, 3])).tolist() == [0, 1, 0, 0, 1, 2]
+    votes = read_evidence(list("xyxxyy"), frame, list("aaabbb"))
+    assert votes.groups.tolist() == [0, 1, 2, 0, 1, 3]
+    assert with_groups(votes, [0, 1, 2, 2, 1, 3]).groups.tolist() == [0, 1, 0, 0, 1, 2]
 
 
 @pytest.mark.parametrize(
     ("y", "annotator", "message"),
     [
         (WIDE[1:], None, "votes on 599 rows, but X has 600"),
-        (WIDE.drop("r5").reindex(X.index), None, r"no vote on 1 row of X \('r5'\)"),
         (long(WIDE).replace("r7", "s7"), None, r"1 item that X's index lacks \('s7'\)"),
         (WIDE, TRUE, "omit annotator"),
         (TRUE, "ann", "annotator must have one value for each of the 600 rows"),

@@ -83,7 +83,7 @@ def test_spellings_merge_and_items_without_votes_stay(tmp_path, capsys, expected
     assert aggregate(tmp_path, table, "--missing_label=skip") == 0
     assert result(tmp_path)["label"].dropna().to_dict() == expected.to_dict()
     assert result(tmp_path).loc["none", "votes"] == 0
-    assert "no vote, and so no label, for 1 item ('none')" in capsys.readouterr().out
+    assert "Left blank: 1 item with no vote (item none)" in capsys.readouterr().out
 
 
 def test_the_page_lists_the_disputes_and_users_text_stays_text(tmp_path):

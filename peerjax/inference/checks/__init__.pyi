@@ -1,38 +1,35 @@
-from ._answers import locate, read_checks
-from ._figures import Measured, measure_labels, summarize, within_known, wrong_share
-from ._matching import few, find_codes
-from ._mistakes import Rows, guess_elsewhere
+from ._design import inclusion
+from ._figures import measure_labels, summarize, within_known, wrong_share
+from ._mistakes import Rows, spread_answers
 from ._posterior import CheckedPosterior
-from ._record import MIN_SAMPLE, Checks
-from ._sheet import ANSWER, DESIGN, ORDER, checks_needed, draw_sheet
-from ._survey import LEAST_ROWS, Spread, Survey, collapse, padded_ranges, share_ranges
-from ._teach import Lessons, Taught, teach
+from ._record import Checks, Lessons, Round
+from ._sheet import checks_needed, draw_sheet
+from ._survey import LEAST_ROWS, Spread, Survey, collapse, covariance, padded_ranges, share_ranges
+from ._teach import teach
+from ._ticket import Ticket, decode, fingerprints, ranks
 
 __all__ = [
-    "ANSWER",
-    "DESIGN",
     "LEAST_ROWS",
-    "MIN_SAMPLE",
-    "ORDER",
     "CheckedPosterior",
     "Checks",
     "Lessons",
-    "Measured",
+    "Round",
     "Rows",
     "Spread",
     "Survey",
-    "Taught",
+    "Ticket",
     "checks_needed",
     "collapse",
+    "covariance",
+    "decode",
     "draw_sheet",
-    "few",
-    "find_codes",
-    "guess_elsewhere",
-    "locate",
+    "fingerprints",
+    "inclusion",
     "measure_labels",
     "padded_ranges",
-    "read_checks",
+    "ranks",
     "share_ranges",
+    "spread_answers",
     "summarize",
     "teach",
     "within_known",

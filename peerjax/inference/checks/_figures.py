@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from peerjax.inference._records import Range
 from peerjax.inference.checks._record import Checks
 from peerjax.inference.checks._sheet import checks_needed
 from peerjax.inference.checks._survey import Survey
@@ -15,8 +16,6 @@ _MARGINS = (0.05, 0.03, 0.02, 0.01)
 _SYSTEMATIC_Z = 2.5
 # With fewer mistakes in the sample, finding no pattern in them says little.
 _ENOUGH_MISTAKES = 20
-
-Range = tuple[float, float, float]
 
 
 class Measured(NamedTuple):
@@ -89,14 +88,15 @@ def kind_of_mistakes(survey: Survey, belief: np.ndarray) -> str:
     return "random" if np.count_nonzero(wrong & (weights > 0)) >= _ENOUGH_MISTAKES else "unclear"
 
 
-def summarize(survey: Survey, best: np.ndarray, belief: np.ndarray) -> dict[str, Any]:
+def summarize(
+    checks: Checks, survey: Survey | None, best: np.ndarray, belief: np.ndarray
+) -> dict[str, Any]:
     """The record that `PeerClassifier.checks_` documents.
 
     Args:
         best: Each row's likeliest class, found without its own answer.
         belief: The chances of the true class from the features, without its own label either.
     """
-    checks = survey.checks
     sampled, rows = len(checks.sampled), len(checks.given)
     record: dict[str, Any] = {
         "checked": len(checks.rows),
@@ -112,7 +112,7 @@ def summarize(survey: Survey, best: np.ndarray, belief: np.ndarray) -> dict[str,
         "needed": {},
         "notes": checks.notes,
     }
-    if not checks.is_sample:
+    if survey is None:
         return record
     wrong = (1 - np.eye(len(checks.classes))[None]) / rows
     spread = survey.spread(wrong, checks.given)

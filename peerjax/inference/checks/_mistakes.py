@@ -6,16 +6,20 @@ strengths of the last part are fitted, and the checks weigh them, and the model 
 replace, by how well each predicts answers that it did not see.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from peerjax.inference._evidence import posterior
+from peerjax.inference._likelihood import posterior
+from peerjax.inference.checks import _chosen
 from peerjax.inference.checks._posterior import belief_floor
+from peerjax.inference.checks._record import Lessons, Part
 from peerjax.inference.checks._regression import Regression
 
 FOLDS = 5
+# The noise model's work grows with the cube of its rows. Further checks still fix their own rows.
+MAX_LESSONS = 1500
 # Prior variances of a class's logit: overall, by given label, and along the belief.
 _OVERALL, _BY_LABEL, _BY_BELIEF = 0.2, 0.2, 0.4
 # Prior variances of the part that follows the features: nearly none, some, and much.
@@ -26,6 +30,10 @@ _FIRST_MEANS, _LATER_MEANS = (0.35, 0.45, 0.4), (0.25, 0.1, 0.6, 0.5)
 _DEVIATIONS = (0.3, 0.3, 0.8, 0.3)
 # Held-out likelihoods are noisy, so their square roots weigh the candidates.
 _TEMPER = 0.5
+# The model so far starts this many nats ahead, against sampled rows and against chosen ones.
+_HEAD_START, _HEAD_START_IF_CHOSEN = 2.0, 3.0
+# These many rows show how common mistakes are.
+_LEVEL_ROWS = 20_000
 # Directions with less than this share of the kernel's largest spread are dropped.
 _NEGLIGIBLE = 3e-3
 
@@ -43,7 +51,7 @@ class Rows(NamedTuple):
     likelihood: np.ndarray
     given: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(*(values[rows] for values in self))
 
     def terms(self, refitted: np.ndarray | None) -> np.ndarray:
@@ -76,11 +84,15 @@ class Candidate(NamedTuple):
 
 
 class Mistakes(NamedTuple):
-    """The candidates, the checked rows' traits, and the weights of the old model and each new."""
+    """The candidates, the checked rows' traits, and the weights of the old model and each new.
+
+    `shift` is added to the candidates' log-odds that a label is wrong.
+    """
 
     candidates: list[Candidate]
     traits: np.ndarray
     trust: np.ndarray
+    shift: float = 0.0
 
     def each(
         self, fit: int, rows: Rows, refitted: np.ndarray | None, similarity: np.ndarray | None
@@ -95,31 +107,72 @@ class Mistakes(NamedTuple):
             found.append(softmax(logits, axis=1))
         return found
 
-    def mixed(self, before: np.ndarray, each: list[np.ndarray]) -> np.ndarray:
+    def chances(
+        self,
+        fit: int,
+        rows: Rows,
+        before: np.ndarray,
+        refitted: np.ndarray | None = None,
+        similarity: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The candidates' chances and those from `before`, each by its weight."""
+        each = self.each(fit, rows, refitted, similarity)
+        each = [_chosen.shifted(one, rows.given, self.shift) for one in each]
         return np.tensordot(self.trust, np.stack([before, *each]), 1)
 
 
 def fit_mistakes(
     rows: Rows,
-    refitted: np.ndarray | None,
     before: np.ndarray,
+    part: Part,
+    folds: np.ndarray,
+    refitted: np.ndarray | None = None,
+    similarity: np.ndarray | None = None,
+) -> Mistakes:
+    """Learns from the `m` checked rows of `part`, among all `N` `rows`.
+
+    Args:
+        before: `[N, K]`, the chances that the model so far gives without the row's answer.
+        folds: Each row's fold.
+        refitted: `[N, K]`, the belief after a refit, if there was one, likewise.
+        similarity: `[N, m]`, a covariance of the features, if there are any.
+    """
+
+    def inputs(some: Any) -> tuple[Rows, Any, Any]:
+        return rows.take(some), _some(refitted, some), _some(similarity, some)
+
+    folds, given = folds[part.rows], rows.given[part.rows]
+    found = _candidates(*inputs(part.rows), part.truth, folds)
+    held_out = np.stack([before[part.rows]] * (len(found.candidates) + 1))
+    for fold in range(FOLDS):
+        held_out[1:, folds == fold] = found.each(fold, *inputs(part.rows[folds == fold]))
+    is_old, wrong = np.arange(len(held_out)) == 0, given != part.truth
+    if not part.is_chosen:
+        fit = np.log(held_out[:, np.arange(len(given)), part.truth] + 1e-6).sum(axis=1)
+        return found._replace(trust=softmax(_TEMPER * fit + _HEAD_START * is_old))
+    fit = np.array([_chosen.fit_at_any_level(one, given, wrong) for one in held_out])
+    trust = softmax(_TEMPER * fit + _HEAD_START_IF_CHOSEN * is_old)
+    some = slice(None, None, -(-len(before) // _LEVEL_ROWS))
+    after = np.tensordot(softmax(_TEMPER * fit[1:]), found.each(FOLDS, *inputs(some)), 1)
+    shift = _chosen.shift_to_table(before[some], after, rows.given[some], wrong)
+    return found._replace(trust=trust, shift=shift)
+
+
+def _some(values: np.ndarray | None, rows: Any) -> np.ndarray | None:
+    return None if values is None else values[rows]
+
+
+def _candidates(
+    rows: Rows,
+    refitted: np.ndarray | None,
     similarity: np.ndarray | None,
     truth: np.ndarray,
     folds: np.ndarray,
 ) -> Mistakes:
-    """Learns from `m` checked rows.
-
-    Args:
-        refitted: `[m, K]`, the belief after a refit that did not see the row's answer, if any.
-        before: `[m, K]`, the chances that the model so far gave, likewise.
-        similarity: `[m, m]`, a covariance of the features, if there are any.
-        truth: The answers' codes.
-        folds: Each row's fold.
-    """
     terms, traits = rows.terms(refitted), rows.traits()
     means = np.array(_FIRST_MEANS if refitted is None else _LATER_MEANS)
     deviations = np.array(_DEVIATIONS[: len(means)])
-    offset, targets = np.tensordot(means, terms, 1), np.eye(before.shape[1])[truth]
+    offset, targets = np.tensordot(means, terms, 1), np.eye(rows.belief.shape[1])[truth]
     seen = 1.0 * (folds != np.arange(FOLDS + 1)[:, None])
     scaled, candidates = deviations[:, None, None] * terms, []
     for strength in (0.0,) if similarity is None else _STRENGTHS:
@@ -134,29 +187,26 @@ def fit_mistakes(
         candidates.append(
             Candidate(strength, means + deviations * shared, directions / roots @ own)
         )
-
-    unweighed = Mistakes(candidates, traits, np.empty(0))
-    held_out = np.stack([before] * (len(candidates) + 1))
-    for fold in range(FOLDS):
-        each = np.stack(unweighed.each(fold, rows, refitted, similarity))
-        held_out[1:, folds == fold] = each[:, folds == fold]
-    fit = np.log(held_out[:, np.arange(len(truth)), truth] + 1e-6).sum(axis=1)
-    return Mistakes(candidates, traits, softmax(_TEMPER * fit))
+    return Mistakes(candidates, traits, np.empty(0))
 
 
-def guess_elsewhere(
-    rows: Rows, refitted: np.ndarray, checked: np.ndarray, truth: np.ndarray, others: np.ndarray
+def spread_answers(
+    rows: Rows, before: np.ndarray, lessons: Lessons, refitted: np.ndarray | None = None
 ) -> np.ndarray:
-    """The chances of the true class for rows `others`, whose similarity to the checks is unknown.
+    """The chances of each row's true class, where the rows' similarity to the checks is unknown.
 
-    The features reach them through `refitted`, the final model's held-out belief in every row.
+    No row's own answer has a part in them. The features reach them through the beliefs.
     """
-    before, folds = posterior(rows.belief, rows.likelihood), np.arange(len(checked)) % FOLDS
-    mistakes = fit_mistakes(
-        rows.take(checked), refitted[checked], before[checked], None, truth, folds
-    )
-    each = mistakes.each(FOLDS, rows.take(others), refitted[others], None)
-    return mistakes.mixed(before[others], each)
+    folds = deal(np.arange(len(before)), lessons.rows, np.random.default_rng(0))
+    for part in lessons.parts(MAX_LESSONS):
+        mistakes, after = fit_mistakes(rows, before, part, folds, refitted), np.empty_like(before)
+        for fit in range(FOLDS + 1):
+            some = np.flatnonzero(folds == fit)
+            after[some] = mistakes.chances(
+                fit, rows.take(some), before[some], _some(refitted, some)
+            )
+        before = after
+    return before
 
 
 def deal(groups: np.ndarray, checked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -167,19 +217,17 @@ def deal(groups: np.ndarray, checked: np.ndarray, rng: np.random.Generator) -> n
     return folds[groups]
 
 
-def cross_fitted_guess(
-    rows: Rows, checked: np.ndarray, truth: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def cross_fitted_guess(rows: Rows, lessons: Lessons) -> np.ndarray:
     """The chances of each row's true class, `[N, K]`, as a `Survey` needs them.
 
     An unchecked row gets the mean of the folds' fits. The full fit is a little better than those
     that the checked rows get, and the difference would bias the estimates.
     """
-    folds = deal(np.arange(len(rows.given)), checked, rng)
+    sampled = lessons.parts(len(lessons.rows))[-1]
+    folds = deal(np.arange(len(rows.given)), sampled.rows, np.random.default_rng(0))
     before = posterior(rows.belief, rows.likelihood)
-    mistakes = fit_mistakes(rows.take(checked), None, before[checked], None, truth, folds[checked])
-    guess = np.zeros_like(before)
+    mistakes, guess = fit_mistakes(rows, before, sampled, folds), np.zeros_like(before)
     for fold in range(FOLDS):
         share = np.where(folds == FOLDS, 1 / FOLDS, folds == fold)
-        guess += share[:, None] * mistakes.mixed(before, mistakes.each(fold, rows, None, None))
+        guess += share[:, None] * mistakes.chances(fold, rows, before)
     return guess

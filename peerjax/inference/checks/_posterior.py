@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from peerjax.inference._evidence import posterior
+from peerjax.inference._likelihood import posterior
 
 
 @dataclasses.dataclass(frozen=True)

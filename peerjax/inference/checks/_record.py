@@ -29,9 +29,39 @@ class Round(NamedTuple):
     forgotten: int
 
 
+class Lessons(NamedTuple):
+    """The checks, among the rows that are learnt from.
+
+    Attributes:
+        rows: The positions of the checked rows, with the sampled ones first.
+        truth: Their answers' codes.
+        weights: How many rows each one stands for.
+        sampled: How many of them a sheet drew.
+    """
+
+    rows: np.ndarray
+    truth: np.ndarray
+    weights: np.ndarray
+    sampled: int
+
+    def parts(self, most: int) -> list["Part"]:
+        """Up to `most` chosen rows, then as many sampled ones, which so have the last word."""
+        kinds = (slice(self.sampled, None), True), (slice(self.sampled), False)
+        parts = (Part(self.rows[some][:most], self.truth[some][:most], how) for some, how in kinds)
+        return [part for part in parts if len(part.rows)]
+
+
+class Part(NamedTuple):
+    """Lessons of one kind. Chosen rows may have been chosen for their answers."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    is_chosen: bool
+
+
 @dataclasses.dataclass(frozen=True)
 class Checks:
-    """Checked rows.
+    """The checked ones among the labelled rows, which may be none.
 
     Attributes:
         classes: The table's classes, with any that only the answers hold.
@@ -93,18 +123,29 @@ class Checks:
             weights[sample.rows] += share / sample.chances
         return weights
 
-    def as_plain_sample(self) -> "Checks":
-        """The same rows, on the user's word that each row had the same chance of being checked."""
-        size = len(self.rows)
-        chances, nothing = np.full(size, size / len(self.given)), np.empty(0, int)
-        sample = Round(self.rows, chances, np.ones(size, bool), nothing, 0, 0)
-        return dataclasses.replace(self, samples=[sample])
+    def codes_of(self, classes: np.ndarray) -> np.ndarray:
+        """The codes of the classes that were known in an earlier round."""
+        codes = {value: code for code, value in enumerate(self.classes.tolist())}
+        return np.array([codes[value] for value in classes.tolist()])
 
-    def widened(self, values: np.ndarray, fill: float = 0.0) -> np.ndarray:
-        """`values [N, K]` of the table's own classes, with a column of `fill` for each new one."""
-        wide = np.full((len(values), len(self.classes)), fill)
-        wide[:, self.columns] = values
+    def widened(self, values: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+        """`values [N, K]` of `classes`, by default the table's own, with zeros for each new one."""
+        if values.shape[1] == len(self.classes):
+            return values
+        wide = np.zeros((len(values), len(self.classes)), values.dtype)
+        wide[:, self.columns if classes is None else self.codes_of(classes)] = values
         return wide
+
+    def lessons(self, learnt: np.ndarray | None = None) -> "Lessons":
+        """The checks on the rows `learnt`, or on all, by their positions among those."""
+        learnt = np.arange(len(self.given)) if learnt is None else learnt
+        is_sampled = np.isin(self.rows, self.sampled) & self.is_sample | self.is_complete
+        order = np.argsort(~is_sampled, kind="stable")
+        order = order[np.isin(self.rows[order], learnt)]
+        rows, sampled = self.rows[order], int(is_sampled[order].sum())
+        # In a thinned table, a check stands for fewer of the rows that are left.
+        weights = 1 + (self.weights()[rows] - 1).clip(0) * len(learnt) / len(self.given)
+        return Lessons(np.searchsorted(learnt, rows), self.truth[order], weights, sampled)
 
     def certain(self, probabilities: np.ndarray) -> np.ndarray:
         """A copy of `probabilities` in which each checked row is sure of its answer."""
@@ -114,7 +155,7 @@ class Checks:
 
 
 def _cautions(checks: Checks) -> list[str]:
-    if checks.is_complete:
+    if checks.is_complete or not len(checks.rows):
         return []
     if not checks.is_sample:
         return [

@@ -10,8 +10,8 @@ import pandas as pd
 from peerjax.inference.checks._design import draw
 from peerjax.inference.checks._ticket import Ticket, digest, encode, fingerprints, ranks
 from peerjax.kappa import Z95
+from peerjax.sheet_columns import ANSWER, DESIGN, ORDER
 
-ORDER, ANSWER, DESIGN = "order", "checked_label", "design"
 # Doubt is rounded to this many steps, so that a model draws the same sheet once saved and loaded.
 _DOUBT_STEPS = 10_000
 

@@ -9,10 +9,11 @@ It is unbiased however wrong the guess is; a good guess makes the errors, and th
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from peerjax.inference.checks._mistakes import Rows, cross_fitted_guess
 from peerjax.inference.checks._record import Checks
-from peerjax.kappa import wilson_interval
+from peerjax.kappa import Z95, wilson_interval
 
 # A kind of row that the sample missed can still be as common as this many draws (rule of three).
 _UNSEEN_DRAWS = 3.0
@@ -35,21 +36,47 @@ class Spread(NamedTuple):
     skipped: np.ndarray
 
     @classmethod
-    def of_rows(cls, variance: float, size: float) -> "Spread":
-        """The luck in one figure of having these `size` rows, and not others like them."""
-        return cls(np.array([variance]), np.full((2, 1), _UNSEEN_DRAWS / size), np.zeros((2, 1)))
+    def of_rows(
+        cls, variance: float, size: float, shared: float, groups: np.ndarray | None
+    ) -> "Spread":
+        """The luck in one figure of having these `size` rows, and not others like them.
+
+        `shared` is the `covariance` within `groups`. Few groups show it poorly, hence Student's t.
+        """
+        if groups is not None and shared > 0:
+            count = max(int(np.count_nonzero(np.bincount(groups))), 2)
+            wider = count / (count - 1) * (stdtrit(count - 1, 0.975) / Z95) ** 2
+            size, variance = size * variance / (variance + shared), wider * (variance + shared)
+        unseen = np.full((2, 1), _UNSEEN_DRAWS / max(size, LEAST_ROWS))
+        return cls(np.array([variance]), unseen, np.zeros((2, 1)))
+
+
+def covariance(parts: np.ndarray, groups: np.ndarray | None) -> float:
+    """The sum of the products of the `parts` of different rows in one group."""
+    if groups is None:
+        return 0.0
+    return float(np.square(np.bincount(groups, parts)).sum() - np.square(parts).sum())
 
 
 class Survey:
-    """Estimates from `checks`, helped by a guess that is learnt from `rows` and the answers."""
+    """Estimates from `checks`, helped by a `guess` `[N, K]` that never saw a row's own answer.
 
-    def __init__(self, checks: Checks, rows: Rows) -> None:
-        guess = cross_fitted_guess(rows, checks.rows, checks.truth, np.random.default_rng(0))
-        self.checks, self._guess = checks, guess
+    Rows that share one of `related` may be right or wrong together.
+    """
+
+    def __init__(
+        self, checks: Checks, guess: np.ndarray, related: np.ndarray | None = None
+    ) -> None:
+        self.checks, self._guess, self._related = checks, guess, related
         self._known_or_guessed = checks.certain(guess)
         self.weights = checks.weights()
         # Unbiased for each row's class. Entries fall below zero, and clipping would bias the sums.
         self.truth = guess + self.weights[:, None] * (self._known_or_guessed - guess)
+
+    @classmethod
+    def of(cls, checks: Checks, rows: Rows, related: np.ndarray | None = None) -> "Survey":
+        """With a guess that is learnt from `rows` and the answers."""
+        return cls(checks, cross_fitted_guess(rows, checks.lessons()), related)
 
     def table(self, groups: np.ndarray, size: int, of: int | None = None) -> np.ndarray:
         """The estimated count of rows in each group and true class, `[size, K]`."""
@@ -105,7 +132,11 @@ class Survey:
         `slopes [N, K]` are each row's own, and average zero.
         """
         spread = self.spread(slopes[None], np.arange(len(slopes)), of)
-        luck = Spread.of_rows((slopes**2 * collapse(self._known_or_guessed, of)).sum(), size)
+        likely = collapse(self._known_or_guessed, of)
+        # The guess misses what groups share, and the sample's estimate of that is noisy.
+        parts = [(slopes * truth).sum(axis=1) for truth in (likely, collapse(self.truth, of))]
+        shared = max(covariance(part, self._related) for part in parts)
+        luck = Spread.of_rows((slopes**2 * likely).sum(), size, shared, self._related)
         unseen = np.maximum(spread.unseen, luck.unseen)
         return Spread(spread.variance + luck.variance, unseen, spread.skipped)
 

@@ -7,19 +7,17 @@ so that a checked row has a prediction and a guess that its own answer had no pa
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from peerjax.inference._evidence import posterior
-from peerjax.inference.checks._mistakes import FOLDS, Rows, deal, fit_mistakes
+from peerjax.inference.checks._mistakes import FOLDS, MAX_LESSONS, Rows, deal, fit_mistakes
 from peerjax.inference.checks._posterior import log_belief
+from peerjax.inference.checks._record import Lessons
 from peerjax.inference.checks._regression import Regression
 
 _PASSES = 2
-# The noise model's work grows with the cube of its rows. Further checks still fix their own rows.
-_MAX_LESSONS = 1500
 _MAX_SIMILARITIES = 100_000_000
 _MAX_LINK_CELLS = 100_000
 # The prior power of the belief from before the checks, if they show that it was of little use.
@@ -28,22 +26,6 @@ _LEAST_POWER = 0.2
 _MIX_DEVIATION, _SCALE_DEVIATION, _BIAS_DEVIATION, _FREE_DEVIATION = 0.3, 0.3, 0.1, 4.0
 # A sampled check, with the model's guess as its control, is worth about this many plain rows.
 _WORTH = 3.5
-
-
-class Lessons(NamedTuple):
-    """The checks, among the rows that are learnt from.
-
-    Attributes:
-        rows: The positions of the checked rows, with the sampled ones first.
-        truth: Their answers' codes.
-        weights: How many rows each one stands for.
-        sampled: How many of them a sheet drew.
-    """
-
-    rows: np.ndarray
-    truth: np.ndarray
-    weights: np.ndarray
-    sampled: int
 
 
 class Link(NamedTuple):
@@ -76,6 +58,7 @@ class Taught(NamedTuple):
 
 def teach(
     rows: Rows,
+    before: np.ndarray,
     lessons: Lessons,
     groups: np.ndarray,
     similarity: Callable[[np.ndarray], np.ndarray],
@@ -85,6 +68,7 @@ def teach(
     """Learns from `lessons` about all `N` rows.
 
     Args:
+        before: `[N, K]`, the chances of the true class without the checks.
         groups: Codes from 0 of the rows that must be held out together.
         similarity: From `m` positions to the features' covariance with those rows, `[N, m]`.
         smooth: From soft labels `[N, C]` to each member's held-out fit of them, `[J, N, C]`.
@@ -93,28 +77,26 @@ def teach(
     folds = deal(groups, lessons.rows, rng)
     own_fit = folds, np.arange(count)
     seen = folds[lessons.rows] != np.arange(FOLDS + 1)[:, None]
-    most = min(_MAX_LESSONS, _MAX_SIMILARITIES // count)
-    taught, truth = lessons.rows[:most], lessons.truth[:most]
-    near, answers = similarity(taught), np.eye(classes)[lessons.truth]
-    guesses = np.stack([posterior(rows.belief, rows.likelihood)] * (FOLDS + 1))
-    beliefs: list[Any] = [None] * (FOLDS + 1)
-    trusts: list[float] = []
+    parts = lessons.parts(min(MAX_LESSONS, _MAX_SIMILARITIES // count))
+    nears, answers = [similarity(part.rows) for part in parts], np.eye(classes)[lessons.truth]
+    guesses, trust = np.stack([before] * (FOLDS + 1)), 1.0
+    beliefs: np.ndarray | None = None
     for _ in range(_PASSES):
-        refitted = np.stack(beliefs)[own_fit][taught] if trusts else None
-        before = guesses[own_fit][taught]
-        mistakes = fit_mistakes(
-            rows.take(taught), refitted, before, near[taught], truth, folds[taught]
-        )
-        trusts.append(mistakes.trust[0])
-        for fit, belief in enumerate(beliefs):
-            guesses[fit] = mistakes.mixed(guesses[fit], mistakes.each(fit, rows, belief, near))
+        refitted = None if beliefs is None else beliefs[own_fit]
+        for part, near in zip(parts, nears, strict=True):
+            mistakes = fit_mistakes(rows, guesses[own_fit], part, folds, refitted, near)
+            trust *= mistakes.trust[0] if beliefs is None else 1
+            for fit, guess in enumerate(guesses):
+                belief = None if beliefs is None else beliefs[fit]
+                guesses[fit] = mistakes.chances(fit, rows, guess, belief, near)
         soft = guesses.copy()
         soft[:, lessons.rows] = np.where(seen[:, :, None], answers, guesses[:, lessons.rows])
         scores = smooth(np.hstack(list(soft))).reshape(-1, count, FOLDS + 1, classes)
         own_scores = scores[:, np.arange(count), folds]
-        links = _fit_links(own_scores, rows.belief, guesses[own_fit], lessons, seen, trusts[0])
-        beliefs = [link(scores[:, :, fit], rows.belief) for fit, link in enumerate(links)]
-    return Taught(np.stack(beliefs)[own_fit], guesses[own_fit], soft[FOLDS], links[FOLDS])
+        links = _fit_links(own_scores, rows.belief, guesses[own_fit], lessons, seen, trust)
+        beliefs = np.stack([link(scores[:, :, fit], rows.belief) for fit, link in enumerate(links)])
+    assert beliefs is not None
+    return Taught(beliefs[own_fit], guesses[own_fit], soft[FOLDS], links[FOLDS])
 
 
 def _fit_links(

@@ -1,13 +1,5 @@
-from ._metrics import Figure, Prediction, figure
-from ._predictions import as_predictions
-from ._tables import assumed_scores, measured_scores, unmix
+from ._assumed import unmix
+from ._metrics import Prediction, figure
+from ._tables import Wanted, assumed_scores, measured_scores
 
-__all__ = [
-    "Figure",
-    "Prediction",
-    "as_predictions",
-    "assumed_scores",
-    "figure",
-    "measured_scores",
-    "unmix",
-]
+__all__ = ["Prediction", "Wanted", "assumed_scores", "figure", "measured_scores", "unmix"]

@@ -3,11 +3,22 @@
 One definition then serves the labels as given, a posterior, and a sample's unbiased estimate.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from peerjax.inference.checks import LEAST_ROWS, Checks, collapse
+from peerjax.inference.checks import LEAST_ROWS, Checks
+
+# From None to every row's weight on each class, `[N, K]`; from a class to their `collapse`.
+Truth = Callable[[int | None], np.ndarray]
+# What a row adds above and below the line, by whether it is called the class and whether it is.
+_CALLED, _MEMBER = np.indices((2, 2))
+_RATIOS = {
+    "precision": (_CALLED * _MEMBER, _CALLED),
+    "recall": (_CALLED * _MEMBER, _MEMBER),
+    "f1": (_CALLED * _MEMBER, (_CALLED + _MEMBER) / 2),
+}
 
 
 class Prediction(NamedTuple):
@@ -24,53 +35,55 @@ class Prediction(NamedTuple):
         codes = np.where(self.codes < 0, -1, checks.columns[self.codes])
         return Prediction(codes, None if self.scores is None else checks.widened(self.scores))
 
+    def take(self, rows: np.ndarray | slice) -> "Prediction":
+        return Prediction(self.codes[rows], None if self.scores is None else self.scores[rows])
+
 
 class Figure(NamedTuple):
     """A metric's value.
 
     Attributes:
-        slopes: `[N, K]`, its change for one more row like this one, of each true class. For a
-            figure about the class `of`, `[N, 2]`: of any other class, and of that one.
+        slopes: Gives `[N, K]`, its change for one more row like this one, of each true class. For
+            a figure about the class `of`, `[N, 2]`: of any other class, and of that one.
         size: How many rows it is a share of.
     """
 
     value: float
-    slopes: np.ndarray
+    slopes: Callable[[], np.ndarray]
     size: float
     of: int | None = None
 
     def minus(self, other: "Figure") -> "Figure":
         size = min(self.size, other.size)
-        return Figure(self.value - other.value, self.slopes - other.slopes, size, self.of)
+        return Figure(
+            self.value - other.value, lambda: self.slopes() - other.slopes(), size, self.of
+        )
 
 
-def figure(metric: str, of: int | None, prediction: Prediction, truth: np.ndarray) -> Figure:
-    """`metric` of the class `of`, or its mean over classes, under chances `truth [N, K]`."""
-    if metric == "accuracy":
-        right = 1.0 * (prediction.codes[:, None] == np.arange(truth.shape[1]))
-        return _ratio(right, np.ones(1), truth, None)
-    if of is None and metric == "auc" and truth.shape[1] == 2:
-        return figure(metric, 1, prediction, truth)
-    if of is None:
-        return _mean_over_classes(metric, prediction, truth)
-    member, truth = np.array([0.0, 1.0]), collapse(truth, of)
+def figure(metric: str, of: int | None, prediction: Prediction, truth: Truth) -> Figure:
+    """`metric` of the class `of`, or its mean over the classes."""
+    if of is None or metric == "accuracy":
+        return _over_classes(metric, prediction, truth)
     if metric == "auc":
         assert prediction.scores is not None
-        return _auc(prediction.scores[:, of], truth, of)
-    called = 1.0 * (prediction.codes == of)[:, None]
-    above, below = {
-        "error": ((1 - called) * member, member),
-        "precision": (called * member, called),
-        "recall": (called * member, member),
-        "f1": (called * member, (called + member) / 2),
-    }[metric]
-    return _ratio(above, below, truth, of)
+        return _auc(prediction.scores[:, of], truth(of), of)
+    (above, below), own, called = _RATIOS[metric], truth(of), prediction.codes == of
+    inside = own[called].sum(axis=0)
+    table = np.stack([np.ones(len(own)) @ own - inside, inside])
+    size = float((below * table).sum())
+    value = float((above * table).sum()) / max(size, LEAST_ROWS)
+    slopes = (above - min(max(value, 0), 1) * below) / max(size, LEAST_ROWS)
+    return Figure(value, lambda: slopes.take(called, axis=0), size, of)
 
 
-def _ratio(above: np.ndarray, below: np.ndarray, truth: np.ndarray, of: int | None) -> Figure:
-    size = float((below * truth).sum())
-    value = float((above * truth).sum()) / max(size, LEAST_ROWS)
-    return Figure(value, (above - np.clip(value, 0, 1) * below) / max(size, LEAST_ROWS), size, of)
+def _accuracy(codes: np.ndarray, truth: np.ndarray) -> Figure:
+    size = float(truth.sum())
+    value = float(truth[np.arange(len(codes)), codes] @ (codes >= 0)) / size
+
+    def slopes() -> np.ndarray:
+        return ((codes[:, None] == np.arange(truth.shape[1])) - np.clip(value, 0, 1)) / size
+
+    return Figure(value, slopes, size)
 
 
 def _auc(scores: np.ndarray, truth: np.ndarray, of: int) -> Figure:
@@ -85,16 +98,21 @@ def _auc(scores: np.ndarray, truth: np.ndarray, of: int) -> Figure:
     value = float((truth[:, 1] @ beaten - own / 2) / pairs)
     level = np.clip(value, 0, 1)
     slopes = np.stack([beaten_by - level * members.sum(), beaten - level * others.sum()], axis=1)
-    return Figure(value, slopes / pairs, float(min(others.sum(), members.sum())), of)
+    return Figure(value, lambda: slopes / pairs, float(min(others.sum(), members.sum())), of)
 
 
-def _mean_over_classes(metric: str, prediction: Prediction, truth: np.ndarray) -> Figure:
-    classes = truth.shape[1]
-    value, slopes, common, rarity = 0.0, np.zeros_like(truth), np.zeros(len(truth)), 0.0
+def _over_classes(metric: str, prediction: Prediction, truth: Truth) -> Figure:
+    every = truth(None)
+    rows, classes = every.shape
+    if metric == "accuracy":
+        return _accuracy(prediction.codes, every)
+    if metric == "auc" and classes == 2:
+        return figure(metric, 1, prediction, truth)
+    value, slopes, common, rarity = 0.0, np.zeros((rows, classes)), np.zeros(rows), 0.0
     for of in range(classes):
         part = figure(metric, of, prediction, truth)
-        value += part.value
-        common += part.slopes[:, 0]
-        slopes[:, of] = part.slopes[:, 1] - part.slopes[:, 0]
+        other, own = part.slopes().T
+        value, common, slopes[:, of] = value + part.value, common + other, own - other
         rarity += 1 / max(part.size, LEAST_ROWS)
-    return Figure(value / classes, (slopes + common[:, None]) / classes, classes**2 / rarity)
+    slopes = (slopes + common[:, None]) / classes
+    return Figure(value / classes, lambda: slopes, classes**2 / rarity)

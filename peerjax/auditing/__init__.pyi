@@ -1,0 +1,52 @@
+from ._audit import Audit
+from ._evaluate import (
+    about_scores,
+    audit_models,
+    evaluate,
+    evaluate_models,
+    evaluate_on,
+    recheck_sheet,
+    sheet_for_models,
+)
+from ._front import audit, audit_votes, learn
+from ._notes import NoiseWarning, warn
+from ._sheets import checks_needed, draw
+from ._sources import audit_again, warned
+from ._views import (
+    Consensus,
+    aggregate,
+    audit_labels,
+    beliefs,
+    by_item,
+    consensus,
+    label_issues,
+    log_odds,
+)
+
+__all__ = [
+    "Audit",
+    "Consensus",
+    "NoiseWarning",
+    "about_scores",
+    "aggregate",
+    "audit",
+    "audit_again",
+    "audit_labels",
+    "audit_models",
+    "audit_votes",
+    "beliefs",
+    "by_item",
+    "checks_needed",
+    "consensus",
+    "draw",
+    "evaluate",
+    "evaluate_models",
+    "evaluate_on",
+    "label_issues",
+    "learn",
+    "log_odds",
+    "recheck_sheet",
+    "sheet_for_models",
+    "warn",
+    "warned",
+]

@@ -1,0 +1,119 @@
+"""The one result that every label, figure and page is read from. Opening one needs no JAX."""
+
+import dataclasses
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from peerjax import auditing, pool, storage
+from peerjax.evidence import Evidence
+from peerjax.inference import Range, Scores
+
+_SHOWN = ["given_label", "label", "confidence", "p_wrong", "action", "checked"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """What `pj.audit` found. It never changes; `update` gives a new one.
+
+    The fields are internal. The last three are not stored: every row's chances of the true class,
+    and the features to refit on and to show.
+    """
+
+    evidence: Evidence
+    scores: Scores
+    findings: storage.Findings
+    facts: storage.FeatureFacts | None = None
+    chances: np.ndarray | None = None
+    table: "pool.Described | None" = None
+    frame: pd.DataFrame | None = None
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """On the input's index, a copy of:
+
+        - `given_label`, or the consensus of the votes alone; blank in a gap.
+        - `label`, the likeliest true class, and the `confidence` that it is right.
+        - `p_wrong`, the chance that the given label is wrong.
+        - `action`: `"keep"` the given label, `"relabel"` it, or `"check"` the row.
+        - `checked`, whether the row has an answer.
+        """
+        return self.findings.rows[_SHOWN].copy()
+
+    @property
+    def basis(self) -> str:
+        """`"assumed"` if the figures assume random mistakes, or `"checked"` if measured."""
+        return self.findings.basis
+
+    @property
+    def wrong_share(self) -> Range:
+        """The share of the given labels that are wrong: the estimate, and its 95% range."""
+        return self.findings.wrong_share
+
+    @property
+    def annotators(self) -> pd.DataFrame:
+        """Each annotator's rating. One label a row is a crowd of one."""
+        if (ratings := self.findings.ratings) is not None:
+            return ratings["annotators"].copy()
+        return lone_rating(self.evidence.name, len(self.evidence.labelled), self.wrong_share)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on how the evidence was read, and on what it cannot support."""
+        return [*self.evidence.notes, *self.findings.notes]
+
+    def sheet(
+        self, n: int = 200, goal: Literal["measure"] = "measure", random_state: Any = 0
+    ) -> pd.DataFrame:
+        """`n` unchecked rows to recheck, in order. Fill in `checked_label` for `update`."""
+        if goal != "measure":
+            raise ValueError(f"goal must be 'measure', found {goal!r}.")
+        drawn = auditing.draw(self, n, random_state)
+        return drawn.set_axis(self.evidence.index[drawn.index])
+
+    def update(self, checked: Any, *, at_random: bool = False) -> "Audit":
+        """The audit with these answers beside the earlier ones. With features, it is refitted.
+
+        Args:
+            checked: A filled sheet or its path, a Series of true labels for rows that you chose,
+                or a list of those.
+            at_random: Your word that these rows are a plain random sample.
+        """
+        found = auditing.audit_again(self, checked, at_random)
+        auditing.warn(note for note in found.notes if note not in self.notes)
+        return found
+
+    def evaluate(
+        self, predictions: Any, *, positive: Any = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """Any models' scores against the true labels, with 95% ranges; see `pj.evaluate`."""
+        return auditing.evaluate_on(self, predictions, positive, threshold)
+
+    def __repr__(self) -> str:
+        _, lower, upper = self.wrong_share
+        size = len(self.evidence.index)
+        return f"<Audit of {size:,} rows: {lower:.0%} to {upper:.0%} wrong, {self.basis}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.to_state(storage.Stored(self.stored()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Audit.__init__(self, *storage.from_state(state).audit or ())
+
+    def stored(self) -> storage.StoredAudit:
+        return storage.StoredAudit(self.evidence, self.scores, self.findings, self.facts)
+
+
+def lone_rating(name: Any, votes: int, wrong_share: Range) -> pd.DataFrame:
+    """Whoever gave every label is as accurate as the labels are, and has no peers."""
+    share, lower, upper = wrong_share
+    accuracy = np.nan if upper == 1 else 1 - share
+    rating: dict[str, Any] = {
+        "votes": votes,
+        "accuracy": accuracy,
+        "lower": 1 - upper,
+        "upper": 1 - lower,
+    }
+    rating |= {"peer_score": np.nan, "flag": "", "twin": ""}
+    return pd.DataFrame(rating, pd.Index([name], name="annotator"))

@@ -1,0 +1,84 @@
+"""Any model's scores against the true labels, by one estimator for the audit's own and others."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from peerjax.evidence import Evidence
+from peerjax.inference import Labels, Noise, Scores
+from peerjax.inference.checks import Survey
+from peerjax.inference.evaluation import Prediction, Wanted, assumed_scores, measured_scores
+
+
+def score_models(
+    models: Mapping[str, Prediction],
+    evidence: Evidence,
+    scores: Scores,
+    noise: Noise,
+    survey: Survey | None,
+) -> pd.DataFrame:
+    """What `Audit.evaluate` returns, for predictions of every row in the labels' own classes."""
+    checks = evidence.checks
+    models = {name: one.take(evidence.labelled).among(checks) for name, one in models.items()}
+    classes = range(len(checks.classes))
+    # Of two classes, one AUC says it all.
+    whole = ("accuracy", "auc", "f1")[: 2 + (len(classes) > 2)]
+    each = ("precision", "recall", "f1", "auc")[: 3 + (len(classes) > 2)]
+    wanted = [*((one, None) for one in whole), *((one, of) for of in classes for one in each)]
+    table = _table(models, wanted, evidence, scores, noise, survey, compare=True)
+    return table.assign(basis="assumed" if survey is None else "checked")
+
+
+def own_scores(
+    evidence: Evidence, scores: Scores, noise: Noise, survey: Survey | None
+) -> pd.DataFrame | None:
+    """Every model's accuracy and errors, and then every model's precisions and recalls."""
+    checks = evidence.checks
+    rows = scores.counting if survey is None else slice(None)
+    models = {
+        name: Prediction(codes).among(checks)
+        for name, codes in scores.predictions.items()
+        if codes[rows].min() >= 0
+    }
+    if not models:
+        return None
+    each = [(metric, of) for of in range(len(checks.classes)) for metric in ("precision", "recall")]
+    surveys = dict.fromkeys(models, survey)
+    if (refit := scores.refit) is not None:
+        models["peerjax"] = Prediction(checks.codes_of(refit.classes)[refit.predicted])
+        # The checked rows score fits that lack a fold of the checks. With the refit's own guess,
+        # they only correct its view of itself, and so the last fold's gain is not lost.
+        guess = checks.widened(refit.guess, refit.classes)
+        surveys["peerjax"] = survey and Survey(checks, guess, evidence.groups)
+    table = pd.concat(
+        _table({name: model}, [("accuracy", None), *each], evidence, scores, noise, surveys[name])
+        for name, model in models.items()
+    )
+    parts = dict(list(table.groupby(["model", "metric"])))
+    for name in models:
+        found = parts[name, "recall"]
+        ends = {"lower": 1 - found["upper"], "upper": 1 - found["lower"]}
+        parts[name, "error"] = found.assign(
+            metric="error", **1 - found[["noisy", "estimate"]], **ends
+        )
+    pairs = (("accuracy", "error"), ("precision", "recall"))
+    ordered = [parts[name, metric] for pair in pairs for name in models for metric in pair]
+    return pd.concat(ordered, ignore_index=True)
+
+
+def _table(
+    models: Mapping[str, Prediction],
+    wanted: Wanted,
+    evidence: Evidence,
+    scores: Scores,
+    noise: Noise,
+    survey: Survey | None,
+    compare: bool = False,
+) -> pd.DataFrame:
+    if survey is not None:
+        return measured_scores(models, wanted, survey, compare=compare)
+    rows, checks = scores.counting, evidence.checks
+    models = {name: one.take(rows) for name, one in models.items()}
+    related = None if evidence.groups is None else evidence.groups[rows]
+    labels = Labels(checks.classes, checks.given[rows])
+    return assumed_scores(models, wanted, labels, noise, related, compare=compare)

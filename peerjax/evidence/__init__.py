@@ -1,0 +1,5 @@
+"""Labels, votes, answers and predictions in any shape, as one record for each kind."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

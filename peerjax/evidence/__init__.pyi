@@ -1,0 +1,37 @@
+from ._answers import NoAnswersError, row_codes, row_names, with_answers
+from ._ballots import foreign_column, is_long, row_counters, same_items, vote_columns
+from ._checks import ANSWER_COLUMNS
+from ._known import as_groups, as_known, as_weights
+from ._matching import few, find_classes, find_codes
+from ._predictions import as_predictions, as_probabilities, chances_of
+from ._read import as_votes, read_evidence, with_groups
+from ._record import Evidence, Voters
+from ._rows import gather_rows
+
+__all__ = [
+    "ANSWER_COLUMNS",
+    "Evidence",
+    "NoAnswersError",
+    "Voters",
+    "as_groups",
+    "as_known",
+    "as_predictions",
+    "as_probabilities",
+    "as_votes",
+    "as_weights",
+    "chances_of",
+    "few",
+    "find_classes",
+    "find_codes",
+    "foreign_column",
+    "gather_rows",
+    "is_long",
+    "read_evidence",
+    "row_codes",
+    "row_counters",
+    "row_names",
+    "same_items",
+    "vote_columns",
+    "with_answers",
+    "with_groups",
+]

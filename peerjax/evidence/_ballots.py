@@ -1,0 +1,234 @@
+"""Reads a long or a wide table of votes into sparse codes."""
+
+import collections
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from peerjax.evidence._labels import as_labels, as_meant, factorize, label_name
+from peerjax.inference.limits import MAX_CLASSES
+from peerjax.inference.votes import MAX_CELLS, MAX_VOTE_CELLS, Shape, Votes
+from peerjax.sheet_columns import heading_key
+from peerjax.tables import counted, listing, quote
+
+# What the columns of a long table may be called, in order of preference. crowd-kit and cleanlab
+# say task, and crowd-kit worker.
+_NAMES = {
+    "item": ("item", "task", "itemid", "taskid", "id"),
+    "annotator": ("annotator", "worker", "performer", "rater", "annotatorid", "workerid"),
+    "label": ("label", "vote", "answer"),
+}
+UNKNOWN = "(unknown)"
+_UNNAMED = re.compile(r"Unnamed: 0(\.\d+)?|column1|row_names|index|")
+_WHOLE = r"^\s*0*(\d+?)(?:\.0+)?\s*$"
+# Annotators seldom change this share of their answers, or answer most items three times over. It
+# takes this many changes to tell.
+_MOST_CHANGED, _MOST_REPEATED, _FEW_CHANGES = 0.2, 2 / 3, 10
+
+
+class Ballots(NamedTuple):
+    """Votes in which nobody answers an item twice, and what their codes stand for."""
+
+    votes: Votes
+    items: pd.Index
+    annotators: pd.Index
+    classes: np.ndarray
+    notes: list[str]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(len(self.items), len(self.annotators), len(self.classes))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each item's number of votes."""
+        return np.bincount(self.votes.item, minlength=len(self.items))
+
+    def on(self, items: pd.Index) -> "Ballots":
+        """The votes on `items`, which are distinct, numbered in that order."""
+        item = items.get_indexer(self.items)[self.votes.item]
+        votes = Votes(*(part[item >= 0] for part in self.votes._replace(item=item)))
+        return self._replace(votes=votes, items=items)
+
+    def trimmed(self) -> "Ballots":
+        """Without the classes that have no vote left, as long as two remain."""
+        used, label = np.unique(self.votes.label, return_inverse=True)
+        if len(used) < 2:
+            return self
+        return self._replace(votes=self.votes._replace(label=label), classes=self.classes[used])
+
+
+def vote_columns(names: Iterable[Any]) -> dict[str, Any]:
+    """The columns whose names say that they hold the `"item"`, `"annotator"` or `"label"`.
+
+    >>> vote_columns(["Task", "worker_id", "label", "seconds"])
+    {'item': 'Task', 'annotator': 'worker_id', 'label': 'label'}
+    """
+    keys = {heading_key(name): name for name in names}
+    found = {role: [keys[key] for key in known if key in keys] for role, known in _NAMES.items()}
+    return {role: columns[0] for role, columns in found.items() if columns}
+
+
+def row_counters(table: pd.DataFrame) -> list[Any]:
+    """The columns that pandas and R write for an index without a name."""
+    unnamed = [name for name in table.columns if _UNNAMED.fullmatch(str(name))]
+    return [name for name in unnamed if len(table) > 2 and not table[[name]].duplicated().any()]
+
+
+def is_long(table: pd.DataFrame) -> bool:
+    return "annotator" in vote_columns([*table.columns, *table.index.names])
+
+
+def read_long(table: pd.DataFrame, unit: Any = "item") -> Ballots:
+    """A row for each vote. `unit` is what messages call an item."""
+    if vote_columns(table.index.names).keys() - vote_columns(table.columns).keys():
+        table = table.reset_index()
+    _check_names(table)
+    columns = vote_columns(table.columns)
+    if lacking := [role for role in _NAMES if role not in columns]:
+        raise ValueError(
+            f"A long table of votes needs the columns item, annotator and label, but it has no "
+            f"{' or '.join(lacking)} among {listing(table.columns, 8)}; rename them."
+        )
+    item, items = factorize(same_items(table[columns["item"]], table[columns["annotator"]]))
+    if (item < 0).any():
+        raise ValueError(
+            f"The {quote(columns['item'])} of row {table.index[item.argmin()]} is blank; say "
+            "which item was voted on, or drop such rows."
+        )
+    return gather(item, items.rename(unit), table[columns["annotator"]], table[columns["label"]])
+
+
+def same_items(ids: pd.Series, annotators: pd.Series) -> pd.Series:
+    """The ids with `7`, `7.0` and `007` in one spelling, unless an annotator tells them apart.
+
+    >>> same_items(pd.Series(["7", "8", "7.0"]), pd.Series(["ann", "ann", "bob"])).tolist()
+    ['7', '8', '7']
+    """
+    if ids.dtype.kind != "O":
+        return ids
+    codes, spellings = pd.factorize(ids, use_na_sentinel=False)
+    keys = pd.factorize(
+        pd.Index(map(str, spellings), object).str.replace(_WHOLE, r"\1", regex=True)
+    )[0]
+    if keys.max(initial=-1) + 1 == len(spellings):
+        return ids
+    uses = pd.DataFrame({"who": annotators.to_numpy(), "key": keys[codes], "code": codes})
+    if uses.drop_duplicates().duplicated(["who", "key"]).any():
+        return ids
+    first = np.unique(keys, return_index=True)[1]
+    return pd.Series(np.asarray(spellings, object)[first[keys[codes]]], ids.index, name=ids.name)
+
+
+def read_wide(table: pd.DataFrame) -> Ballots:
+    """A column for each annotator and a row for each item. A gap is no vote."""
+    _check_names(table)
+    cells = [column.reset_index(drop=True).dropna() for _, column in table.items()]
+    answers = [set(map(label_name, column.unique())) for column in cells]
+    if (odd := foreign_column(answers)) is not None:
+        raise ValueError(
+            f"Column {quote(table.columns[odd])} shares no answer with any other (it has "
+            f"{listing(cells[odd].unique(), 3)}), so it cannot hold an annotator's votes. Give a "
+            "column for each annotator and no other, or the columns item, annotator and label."
+        )
+    item = np.concatenate([column.index for column in cells])
+    who = np.repeat(table.columns.to_numpy(), list(map(len, cells)))
+    if len({column.dtype for column in cells if len(column)}) > 1:
+        cells = [column.astype(object) for column in cells]
+    labels = pd.concat([column for column in cells if len(column)] or cells)
+    if all(isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes):
+        labels = labels.astype("category")
+    return gather(item, table.index, pd.Series(who), labels)
+
+
+def gather(item: np.ndarray, items: pd.Index, annotators: pd.Series, labels: pd.Series) -> Ballots:
+    """From one entry per vote. A blank label is no vote, and a blank annotator is `UNKNOWN`."""
+    labels, notes = as_meant(labels)
+    label, found = factorize(labels)
+    if not len(found):
+        raise ValueError("There are no votes: every label is blank, or the table has no rows.")
+    voted = label >= 0
+    item, (classes, label) = item[voted], _classes(found, label[voted])
+    who, names = factorize(annotators[voted])
+    if (nameless := who < 0).any():
+        if (twice := pd.Series(item[nameless]).duplicated()).any():
+            raise ValueError(
+                f"Item {quote(items[item[nameless][twice.argmax()]])} has several votes with no "
+                "annotator; say who gave them."
+            )
+        who, names = np.where(nameless, len(names), who), pd.Index([*names, UNKNOWN])
+        notes.append(f"The annotator {UNKNOWN} stands for {counted(nameless.sum(), 'blank name')}.")
+    if len(names) * len(classes) ** 2 > MAX_CELLS:
+        raise ValueError(
+            f"{len(names):,} annotators and {len(classes)} classes are over the limit of "
+            f"{MAX_CELLS:,} for annotators × classes²; merge the rarest classes or annotators."
+        )
+    if len(item) * len(classes) > MAX_VOTE_CELLS:
+        raise ValueError(
+            f"{len(item):,} votes and {len(classes)} classes are over the limit of "
+            f"{MAX_VOTE_CELLS:,} for votes × classes; merge the rarest classes, or split the items."
+        )
+    votes = Votes(item, who, label, np.ones(len(item), np.float32))
+    return _without_repeats(Ballots(votes, items, names.rename("annotator"), classes, notes))
+
+
+def _without_repeats(ballots: Ballots) -> Ballots:
+    """Keeps an annotator's last vote on an item, since a second answer corrects the first."""
+    item, who, label, _ = ballots.votes
+    pairs = pd.Series(item.astype(np.int64) * len(ballots.annotators) + who)
+    if np.diff(np.sort(pairs)).all():
+        return ballots
+    earlier = pairs.duplicated(keep="last").to_numpy()
+    changed = label != pd.Series(label).groupby(pairs).transform("last").to_numpy()
+    notes, unit = list(ballots.notes), ballots.items.name or "item"
+    if changed.sum() >= _FEW_CHANGES and (
+        changed.mean() > _MOST_CHANGED or earlier.mean() > _MOST_REPEATED
+    ):
+        name, place = ballots.annotators[who[changed][0]], ballots.items[item[changed][0]]
+        raise ValueError(
+            f"{earlier.sum():,} of the {len(item):,} votes repeat an annotator and item, often "
+            f"with another answer, as {quote(name)} did on {unit} {quote(place)}. So the column "
+            "taken as the item is something else; call the right one item (--id). If they are "
+            "repeated trials, give each trial its own annotator."
+        )
+    for chosen, what in (
+        (earlier & ~changed, "Counted once: {} that an annotator repeated"),
+        (changed, "Left out {} in conflict with the same annotator's last vote on the item"),
+    ):
+        if chosen.any():
+            name, place = ballots.annotators[who[chosen][0]], ballots.items[item[chosen][0]]
+            start = what.format(counted(chosen.sum(), "vote"))
+            notes.append(f"{start}, such as {quote(name)} on {unit} {quote(place)}.")
+    votes = Votes(*(part[~earlier] for part in ballots.votes))
+    return ballots._replace(votes=votes, notes=notes).trimmed()
+
+
+def _classes(found: pd.Index, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and the class of each of `codes`, which index `found`."""
+    if found.dtype.kind == "f" and len(found) <= MAX_CLASSES and np.isfinite(found).all():
+        if (found != np.round(found)).any():
+            return np.unique(found[codes], return_inverse=True)
+        found = found.astype(int)  # Gaps turn a column of integers into floats.
+    return as_labels(pd.Categorical.from_codes(codes, found), pd.RangeIndex(len(codes)))[0]
+
+
+def _check_names(table: pd.DataFrame) -> None:
+    if not table.shape[1]:
+        raise ValueError("There are no votes: the table has no column of labels.")
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"The votes have two columns named {quote(name)}; rename or drop one.")
+
+
+def foreign_column(answers: list[set[Any]], fewest: int = 3) -> int | None:
+    """A column that shares none of its `fewest` or more answers with another: an id, say.
+
+    >>> foreign_column([{"p1", "p2", "p3"}, {"cat", "dog"}, {"dog"}])
+    0
+    """
+    users = collections.Counter(answer for found in answers for answer in found)
+    sizes = [len(found) * all(users[answer] == 1 for answer in found) for found in answers]
+    return int(np.argmax(sizes)) if len(answers) > 1 and max(sizes) >= fewest else None

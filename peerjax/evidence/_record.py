@@ -1,0 +1,104 @@
+"""All that was said of each row. Opening a stored audit needs these records, and no JAX."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from peerjax.evidence._checks import ANSWER_COLUMNS, Answered, settle
+from peerjax.inference import Labels
+from peerjax.inference import votes as voting
+from peerjax.inference.checks import Checks
+
+
+@dataclasses.dataclass(frozen=True)
+class Voters:
+    """The annotators, and their votes on the labelled rows.
+
+    Attributes:
+        item: Each labelled row's item. Rows share one only if each of them is a single vote.
+    """
+
+    names: pd.Index
+    votes: voting.Votes
+    item: np.ndarray
+    classes: int
+
+    def columns_in(self, frame: pd.DataFrame) -> list[str]:
+        """The columns that are named after an annotator, and so hold their votes."""
+        return [name for name in frame.columns.intersection(self.names) if isinstance(name, str)]
+
+    @functools.cached_property
+    def panel(self) -> "voting.Panel":
+        shape = voting.Shape(int(self.item.max()) + 1, len(self.names), self.classes)
+        return voting.Panel(self.votes, shape, self.item)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """A table's labels, votes and answers.
+
+    Attributes:
+        labels: Each row's label, or its votes' consensus, with the code -1 where it has none.
+        name: What the labels are called.
+        groups: By labelled row, codes that are shared by rows that belong together.
+        answers: A line for each row of every sheet, and for each chosen row: its position as `row`,
+            its `answer` and its `design` or `None`, and the `source`.
+        ids: The rows' names in a file, whose lines are the index.
+        spellings: The classes as that file spells them.
+        notes: Sentences on how all this was read.
+    """
+
+    index: pd.Index
+    labels: Labels
+    name: str = "label"
+    voters: Voters | None = None
+    groups: np.ndarray | None = None
+    answers: pd.DataFrame = dataclasses.field(
+        default_factory=lambda: pd.DataFrame(columns=ANSWER_COLUMNS, dtype=object)
+    )
+    ids: pd.Index | None = None
+    spellings: list[str] | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    @functools.cached_property
+    def labelled(self) -> np.ndarray:
+        """The positions of the rows that have a label. Inference sees only those."""
+        return np.flatnonzero(self.labels.codes >= 0)
+
+    @functools.cached_property
+    def gaps(self) -> np.ndarray:
+        return np.flatnonzero(self.labels.codes < 0)
+
+    @functools.cached_property
+    def given(self) -> Labels:
+        """The labels without the gaps."""
+        return Labels(self.labels.classes, self.labels.codes[self.labelled])
+
+    @functools.cached_property
+    def answered(self) -> Answered:
+        names = self.index if self.ids is None or self.ids.has_duplicates else self.ids
+        return settle(self.answers, self.labels, names)
+
+    @property
+    def checks(self) -> Checks:
+        return self.answered.checks
+
+    @property
+    def panel(self) -> "voting.Panel | None":
+        """The votes as a noise model. One annotator's are just labels."""
+        return self.voters.panel if self.voters and len(self.voters.names) > 1 else None
+
+    def spell(self, classes: Any) -> list[str]:
+        """Classes as the user writes them, and a gap as a blank."""
+        known = dict(zip(self.labels.classes.tolist(), self.spellings or (), strict=False))
+        codes, found = pd.factorize(pd.Series(classes))
+        names = [known.get(one, str(one)) for one in found.tolist()]
+        return np.array([*names, ""], object)[codes].tolist()
+
+    def without_names(self) -> "Evidence":
+        """For a model, which is passed around: no ids, and no paths of the user's files."""
+        answers = self.answers.assign(source="an earlier round")
+        return dataclasses.replace(self, ids=None, answers=answers, notes=[])

@@ -1,0 +1,5 @@
+"""Columns that give the labels away, and ids whose rows belong together."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,100 @@
+"""A recheck sheet as files, with each row's content and nothing that would tell its label."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from peerjax.auditing import Audit
+from peerjax.evidence import row_codes, row_names
+from peerjax.files import write_text
+from peerjax.pool.leaks import forecast
+from peerjax.report.content import Content
+from peerjax.report.recheck import render_sheet
+from peerjax.sheet_columns import ANSWER, CODE, DESIGN, ORDER, answer_columns, heading_key
+from peerjax.storage.edits import unedited
+from peerjax.tables import write_csv
+
+_OWN_COLUMNS = (ANSWER, ORDER, DESIGN)
+# A name gives the label away if, without its digits, it misses less than this; see `Forecast`.
+_TELLING = 0.4
+
+
+def sheet_targets(folder: Path) -> dict[str, Path]:
+    """A sheet that has been edited keeps its name, and its page."""
+    sheet = unedited(folder / "recheck.csv")
+    return {"sheet": sheet, "page": sheet.with_suffix(".html")}
+
+
+def write_sheet(
+    found: Audit,
+    drawn: pd.DataFrame,
+    content: Content,
+    paths: dict[str, Path],
+    *,
+    title: str,
+    file_name: str,
+) -> None:
+    """Writes `drawn`, which is indexed by position. The page saves its answers as `file_name`."""
+    rows = drawn.index.to_numpy()
+    sheet = _with_content(found, rows, content).assign(**drawn[[ORDER, DESIGN]])
+    write_csv(paths["sheet"], sheet, for_editing=True)
+    page = render_sheet(
+        sheet,
+        found.evidence.spell(found.findings.classes),
+        title=title,
+        file_name=file_name,
+        texts=content.texts,
+        images=content.pictures(rows, large=True),
+    )
+    write_text(paths["page"], page)
+
+
+def apart_from(ids: pd.Index, taken: Collection[str]) -> pd.Index:
+    """The ids, under a heading that is not among `taken`."""
+    return ids.rename(f"{ids.name}_id") if ids.name in taken else ids
+
+
+def is_private(ids: pd.Index | pd.Series) -> bool:
+    """Whether the ids are mail addresses, which stay off what is passed around."""
+    return ids.dtype.kind not in "iu" and bool(np.mean(["@" in str(one) for one in ids]) > 0.5)
+
+
+def _with_content(found: Audit, rows: np.ndarray, content: Content) -> pd.DataFrame:
+    evidence, ids = found.evidence, row_names(found.evidence)
+    given = pd.Series(evidence.spell(evidence.given.classes)).iloc[evidence.given.codes]
+
+    def tells(name: str, cells: list[str]) -> bool:
+        return name not in content.asked and _tells(pd.Series(cells, dtype=object), given)
+
+    columns = {apart_from(ids, _OWN_COLUMNS).name: list(map(str, ids[rows]))}
+    if ids.dtype.kind not in "iu" and tells(ids.name, list(map(str, ids[evidence.labelled]))):
+        columns = {CODE: row_codes(ids[rows])}
+    columns[ANSWER] = [""] * len(rows)
+    for name in content.columns:
+        is_path = name in content.images
+        if name == ids.name or (is_path and tells(name, content.cells(name, evidence.labelled))):
+            continue
+        shown, taken = name, set(map(heading_key, (*columns, *_OWN_COLUMNS)))
+        while answer_columns([shown]) or heading_key(shown) in taken:
+            shown += " (data)"
+        columns[shown] = content.cells(name, rows)
+    return pd.DataFrame(columns, rows, dtype=object)
+
+
+def _tells(cells: pd.Series, labels: pd.Series) -> bool:
+    """Whether ids or paths are private, or show a row's label as `yes/29.jpg` does."""
+    codes = pd.factorize(labels)[0]
+    folders = cells.str.replace(r"[^/\\]*$", "", regex=True)
+    words = cells.str.replace(r"\d+", "", regex=True)
+    return is_private(cells) or any(
+        forecast(one, codes).miss < _TELLING or _spells(one, labels) for one in (folders, words)
+    )
+
+
+def _spells(cells: pd.Series, labels: pd.Series) -> bool:
+    """Whether nearly every cell has its label as a word, however few rows each class has."""
+    words = cells.str.casefold().str.split(r"[\W_]+", regex=True)
+    named = [str(label).casefold() in own for label, own in zip(labels, words, strict=True)]
+    return bool(np.mean(named) > 1 - _TELLING / 2)

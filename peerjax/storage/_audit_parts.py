@@ -1,0 +1,29 @@
+"""The stored name and fields of each part of an audit. See `_parts` for the rules."""
+
+from peerjax.evidence import Evidence, Voters
+from peerjax.inference import Labels, Noise, Refit, Scores
+from peerjax.inference.votes import Votes
+from peerjax.storage._record import FeatureFacts, Findings, StoredAudit
+
+AUDIT_PARTS: dict[str, tuple[type, str]] = {
+    "Audit": (StoredAudit, "evidence scores findings facts"),
+    "Evidence": (
+        Evidence,
+        "index labels name voters groups answers ids spellings notes",
+    ),
+    "Labels": (Labels, "classes codes"),
+    "Voters": (Voters, "names votes item classes"),
+    "Votes": (Votes, "item annotator label weight"),
+    "Scores": (
+        Scores,
+        "held_out noise source sharpened counted prior predictions unlabelled refit notes",
+    ),
+    "Noise": (Noise, "transition lower upper status wrong_share most_random overlap"),
+    "Refit": (Refit, "classes belief guess predicted checks"),
+    "Findings": (
+        Findings,
+        "rows classes basis status wrong_share transition_matrix transition_lower "
+        "transition_upper class_prior evaluation checks ratings notes",
+    ),
+    "FeatureFacts": (FeatureFacts, "columns notes near_copies similar_rows"),
+}

@@ -1,0 +1,239 @@
+"""From a table to an audit, its folder of results and perhaps a model."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from peerjax import auditing
+from peerjax.auditing import Audit
+from peerjax.classifier import PeerClassifier
+from peerjax.evidence import Evidence, with_groups
+from peerjax.pool.leaks import repeats_as_group
+from peerjax.report import wording
+from peerjax.report.content import Content
+from peerjax.report.folder import check_nothing_lost, targets, write_folder
+from peerjax.report.summary import Summary
+from peerjax.storage.outputs import check_writable, claimed
+from peerjax.tables import Table, counted, listing, looks_like_id, quote
+from peerjax.workflow._classes import named_class
+from peerjax.workflow._features import Features, choose_features, detect_id, shown_beside
+from peerjax.workflow._given import Given, label_names, positive_class, read_given
+from peerjax.workflow._options import Options, UsageError
+from peerjax.workflow._predict import metadata
+from peerjax.workflow._predictions import model_columns, probabilities
+from peerjax.workflow._reading import announce, read, title
+from peerjax.workflow._rounds import answer_files, answered, asked_columns, cells_of, notes_as_data
+
+
+class Audited(NamedTuple):
+    """`summary` is that of `summary.json`. `answers` are the files that were read."""
+
+    found: Audit
+    summary: Summary
+    folder: Path
+    answers: list[str]
+
+
+class _Job(NamedTuple):
+    """A table, split up for `pj.audit`. `model` has the settings."""
+
+    table: Table
+    evidence: Evidence
+    features: Features
+    probabilities: Any
+    weights: np.ndarray | None
+    model: PeerClassifier
+    asked: list[str]
+    about: Summary
+
+
+def audit_file(path: str, options: Options, *, keep_model: bool = False) -> Audited:
+    """Does what `peerjax audit` does or, with `keep_model`, `peerjax fit`."""
+    path, names = str(path), label_names(options, str(path))
+    with claimed(options.folder("run")) as folder:
+        answers = answer_files(options, folder)
+        inputs, has_votes = [path, *answers], bool(names[1:] or options.annotator)
+        planned = targets(folder, votes=has_votes, sheet=options.recheck > 0, model=keep_model)
+        _refuse_blank(planned.get("sheet"), answers)
+        check_writable(list(planned.values()), options.overwrite, inputs)
+        job = _prepare(options, path, names, answers, keep_model)
+        check_nothing_lost(folder, job.evidence, model=keep_model)
+        _introduce(options, job)
+        found = _audit(options, job, keep_model)
+        content = Content.of(found, cells_of(job.table, found.evidence.index), job.asked)
+        about = job.about | {"command": "fit" if keep_model else "audit"}
+        about["notes"] = [
+            *job.table.notes,
+            *found.evidence.notes,
+            *getattr(job.model, "notes_", []),
+        ]
+        # While the model trained, someone may have answered the last sheet or opened a file.
+        summary = write_folder(
+            found,
+            content,
+            about,
+            folder,
+            options.overwrite,
+            options.recheck,
+            options.seed,
+            inputs,
+            job.model if keep_model else None,
+        )
+    return Audited(found, summary, folder, answers)
+
+
+def _refuse_blank(sheet: Path | None, answers: list[str]) -> None:
+    """The next sheet would never take the place of an answered one, so this one is blank."""
+    if sheet and sheet.exists() and any(sheet.samefile(path) for path in answers):
+        raise ValueError(
+            f"{sheet} holds no answers yet. If you used {sheet.stem}.html, give --checked the file "
+            "that it saved, which is among your browser's downloads."
+        )
+
+
+def _prepare(
+    options: Options, path: str, names: list[str], answers: list[str], keep_model: bool
+) -> _Job:
+    table, label_columns, roles = _read(options, path, names)
+    given = read_given(table, options, label_columns, roles)
+    chances = [
+        one
+        for own in model_columns(table, options.probabilities, label_columns).values()
+        for one in own
+    ]
+    taken = {*roles.values(), given.id_column, *chances}
+    frame = table.frame.drop(columns=[name for name in table.frame if name in taken])
+    frame = frame if len(given.rows) == len(frame) else frame.loc[given.rows]
+    if chances:
+        id_column = given.id_column or detect_id(frame)
+        features = Features(shown_beside(table, frame, id_column), id_column, [], {})
+    else:
+        features = choose_features(options, table, frame, given.id_column)
+    if keep_model and features.frame.columns.empty:
+        raise ValueError(
+            f"{table.source}: it has no column to learn from besides {listing(table.names)}; "
+            "add features, or check the --separator."
+        )
+    rows = features.frame.index
+    groups, notes = _groups(options, table, rows, roles.get("group"), features.id_column)
+    given = given._replace(notes=[*given.notes, *features.notes, *notes])
+    evidence = with_groups(given.evidence(table, features.frame, features.id_column), groups)
+    model = PeerClassifier(
+        criterion=options.criterion or "",
+        level=options.level,
+        costs=tuple(options.costs) or None,
+        positive=positive_class(options, given.labels),
+        trusted_label=named_class(options, "trusted_label", given.labels),
+        random_state=options.seed,
+        **features.settings,
+    )
+    return _Job(
+        table=table,
+        evidence=answered(options, evidence, answers),
+        features=features,
+        probabilities=probabilities(table, given.labels, rows, chances) if chances else None,
+        weights=_weights(table, roles.get("weight"), rows),
+        model=model,
+        asked=asked_columns(options, table, label_columns),
+        about={
+            "file": title(table),
+            "detected": table.description,
+            "label_column": label_columns[0],
+            "label_columns": label_columns,
+            "annotator_column": roles.get("annotator"),
+            "id_column": features.id_column,
+            "positive": _as_in_summary(given, model.positive),
+            "criterion": options.criterion,
+            "level": options.level if options.criterion == "neyman_pearson" else None,
+            "costs": options.costs or None,
+            "trusted_label": options.trusted_label,
+            "seed": options.seed,
+        },
+    )
+
+
+def _as_in_summary(given: Given, value: Any) -> Any:
+    names, values = given.labels.names, given.labels.values.tolist()
+    return value if value is None or names == list(map(str, values)) else names[values.index(value)]
+
+
+def _introduce(options: Options, job: _Job) -> None:
+    announce(options, job.table)
+    options.note(job.evidence.notes)
+    labels, voters = job.evidence.given, job.evidence.voters
+    counts = np.bincount(labels.codes if voters is None else voters.votes.label)
+    classes = wording.classes(job.evidence.spell(labels.classes), counts)
+    kind = "Label" if voters is None else "Votes in"
+    options.tell(f"{kind} {listing(job.about['label_columns'])}: {classes}.")
+    if (positive := job.about["positive"]) is not None:
+        options.tell(f"The positive class is {quote(positive)}.")
+
+
+def _audit(options: Options, job: _Job, keep_model: bool) -> Audit:
+    frame, evidence, model = job.features.frame, job.evidence, job.model
+    with notes_as_data():
+        if job.probabilities is not None or frame.columns.empty:
+            shown = None if frame.columns.empty else frame
+            found = auditing.audit(evidence, shown, probabilities=job.probabilities, model=model)
+        else:
+            options.tell(f"Training on {counted(len(evidence.labelled), 'row')}...")
+            found = model.fit(frame, evidence, sample_weight=job.weights).audit_
+    options.note([*found.evidence.notes[len(evidence.notes) :], *getattr(model, "notes_", [])])
+    if keep_model:
+        if not model.encoder_.columns:
+            cause = " ".join(model.notes_[:2])
+            raise ValueError(f"{job.table.source}: no column is left to learn from. {cause}")
+        model.metadata_ = metadata(
+            job.table, job.features, model.encoder_, evidence.spell(model.classes_)
+        )
+    return found
+
+
+def _read(options: Options, path: str, names: list[str]) -> tuple[Table, list[str], dict[str, str]]:
+    """The table, its label columns, and the column for each other role that an option names."""
+    label, *others = names
+    roles = {
+        role: name for role in ("id", "group", "annotator") if (name := getattr(options, role))
+    }
+    table = read(options, path, label=label, aside=[*others, *roles.values(), *options.ignore])
+    label_columns = list(dict.fromkeys(map(table.find, [label, *others])))
+    roles = {role: table.find(name) for role, name in roles.items()}
+    if options.weight:
+        roles["weight"] = table.find(options.weight)
+    for role, name in roles.items():
+        if name in label_columns:
+            raise UsageError(f"--label and --{role} both name the column {quote(name)}")
+    if "annotator" in roles and label_columns[1:]:
+        raise UsageError("with --annotator, --label names the one column that holds the votes")
+    return table, label_columns, roles
+
+
+def _weights(table: Table, name: str | None, rows: pd.Index) -> np.ndarray | None:
+    if name is None:
+        return None if table.weights is None else table.weights.loc[rows].to_numpy()
+    if name not in table.frame:
+        raise UsageError(f"--weight names the column {quote(name)}, which has another role")
+    column = table.frame[name].loc[rows]
+    weights = column.to_numpy() if column.dtype.kind == "f" else np.full(len(column), np.nan)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        line = column.index[bad.argmax()]
+        raise ValueError(
+            f"{table.source}: the weight on {column.index.name} {line} is "
+            f"{quote(table.written(name)[line])}; column {quote(name)} needs numbers from 0 up."
+        )
+    return weights
+
+
+def _groups(
+    options: Options, table: Table, rows: pd.Index, named: str | None, id_column: str | None
+) -> tuple[pd.Series | None, list[str]]:
+    """The column that is `named`, or else an id that repeats. A blank is a group of its own."""
+    ignored = filter(looks_like_id, map(table.find, options.ignore))
+    for name in [named] if named else filter(None, [id_column, *ignored]):
+        ids = table.written(name).loc[rows].replace("", None)
+        if named or repeats_as_group(ids):
+            note = f"Rows that share a value of {quote(name)} are held out together."
+            return ids.str.casefold(), [note] * (not named)
+    return None, []

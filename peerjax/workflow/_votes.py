@@ -1,0 +1,127 @@
+"""Finds the votes in a table: a column for each annotator, or a row for each vote."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from peerjax.evidence import foreign_column, same_items
+from peerjax.tables import Labels, Table, counted, listing, places, quote, read_labels
+from peerjax.workflow._classes import read_classes
+from peerjax.workflow._options import Options, UsageError
+
+
+class Cast(NamedTuple):
+    """The votes in a table.
+
+    Attributes:
+        votes: `item`, `annotator` and `label`. An item is the index in `table.frame` of its first
+            row with a vote, and a label is one of `labels.values`.
+        labels: The classes. Its codes, one for each row of the table, are a vote on the rows that
+            stand for an item, and -1 elsewhere.
+        ids: Each row's id, if there is a column of them, in one spelling for each item.
+    """
+
+    votes: pd.DataFrame
+    labels: Labels
+    ids: pd.Series | None
+    notes: list[str]
+
+
+def read_votes(
+    table: Table,
+    options: Options,
+    columns: Sequence[str],
+    annotator: str | None = None,
+    id_column: str | None = None,
+) -> Cast:
+    """With `annotator`, there is one of `columns`, and rows that share an id are one item."""
+    rows = len(table.frame)
+    labels = _read_classes(table, options, columns)
+    voted = np.flatnonzero(labels.codes >= 0)
+    notes, row = list(labels.notes), voted % rows
+    ids = None if id_column is None else table.written(id_column)
+    if annotator is None:
+        who = np.array(columns, object)[voted // rows]
+    else:
+        who, merged = _read_annotators(table, annotator, options.match_case)
+        ids = None if ids is None else same_items(ids, pd.Series(who))
+        who, notes = who[row], notes + merged
+        if ids is not None:
+            row = _first_rows(ids.to_numpy()[row], row)
+    codes = np.full(rows, -1)
+    codes[row] = labels.codes[voted]
+    votes = {"item": table.frame.index[row], "annotator": who}
+    votes = pd.DataFrame(votes | {"label": labels.of(labels.codes[voted])})
+    return Cast(votes, labels._replace(codes=codes), ids, notes)
+
+
+def check_item_features(table: Table, features: pd.DataFrame, ids: pd.Series) -> list[str]:
+    """Notes on columns that differ between an item's rows. If all do, those are not one item."""
+    ids, id_column = ids.loc[features.index], ids.name
+    repeated = ids.duplicated(keep=False) & (ids != "")
+    if not repeated.any():
+        return []
+    kinds = features[repeated].groupby(ids[repeated]).nunique()
+    if not (varying := kinds.columns[(kinds > 1).any()].tolist()):
+        return []
+    if (kinds > 1).any(axis=1).mean() > 0.5 and len(varying) == features.shape[1]:
+        raise ValueError(
+            f"{table.source}: with --annotator, rows that share a value of {quote(id_column)} are "
+            "votes on one item, but they differ in every feature. Name the item's own --id, or "
+            f"pass --group={quote(id_column)} if they are only related."
+        )
+    return [f"An item's rows differ in {listing(varying)}; its first row is used."]
+
+
+def _read_classes(table: Table, options: Options, columns: Sequence[str]) -> Labels:
+    """One set of classes for all the columns, whose codes run down each in turn."""
+    if len(set(columns)) < len(columns):
+        raise UsageError(f"--label names a column twice: {listing(columns, 12)}")
+    labels = read_classes(table, options, columns)
+    if (odd := _odd_column(labels, len(columns), bool(options.label))) is not None:
+        raise ValueError(
+            f"{table.source}: column {quote(columns[odd])} shares no answer with any other (it has "
+            f"{listing(table.written(columns[odd]).unique(), 3)}); name the annotators' columns "
+            "with --label=A,B,C, or the column of their names with --annotator."
+        )
+    return labels
+
+
+def _odd_column(labels: Labels, columns: int, named: bool) -> int | None:
+    """A column that the user `named` may hold an annotator with a rare answer of their own."""
+    answers = [set(np.unique(row)) - {-1} for row in labels.codes.reshape(columns, -1)]
+    return foreign_column(answers) if named else foreign_column(answers, fewest=1)
+
+
+def _read_annotators(
+    table: Table, name: str, match_case: bool | None
+) -> tuple[np.ndarray, list[str]]:
+    """Each row's annotator, however the name is spelt, or `None`."""
+    written = table.written(name)
+    found = read_labels(written, keep=written.unique().tolist(), match_case=match_case)
+    merged = written[found.codes >= 0].nunique() - len(found.names)
+    note = f"Merged {counted(merged, 'other spelling')} of the names in {quote(name)}."
+    return np.array([*found.names, None], object)[found.codes], [note] * (merged > 0)
+
+
+def _first_rows(ids: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The first of `rows` with the same id. A row with no id is an item of its own."""
+    codes = pd.factorize(ids)[0]
+    return np.where(ids == "", rows, rows[np.unique(codes, return_index=True)[1]][codes])
+
+
+def check_ids(table: Table, ids: pd.Series, *, unique: bool) -> None:
+    """Every one of `ids` must name an item, and with `unique`, a different one."""
+    for bad, problem in (
+        (ids == "", "is blank"),
+        (ids.duplicated() & unique, "repeats an earlier one"),
+    ):
+        if bad.any():
+            raise ValueError(
+                f"{table.source}: the id in column {quote(ids.name)} {problem} on "
+                f"{places(ids.index.name, ids.index[bad])}; correct it, or name another --id"
+                + ", or the --annotator if each row is one vote" * (problem != "is blank")
+                + "."
+            )
