@@ -43,17 +43,21 @@ def own_scores(
     if not models:
         return None
     each = [(metric, of) for of in range(len(checks.classes)) for metric in ("precision", "recall")]
-    surveys = dict.fromkeys(models, survey)
-    if (refit := scores.refit) is not None:
+    wanted, refit = [("accuracy", None), *each], scores.refit
+    if refit is not None:
         models["peerjax"] = Prediction(checks.codes_of(refit.classes)[refit.predicted])
+    if refit is None or survey is None:
+        table = _table(models, wanted, evidence, scores, noise, survey)
+    else:
         # The checked rows score fits that lack a fold of the checks. With the refit's own guess,
         # they only correct its view of itself, and so the last fold's gain is not lost.
-        guess = checks.widened(refit.guess, refit.classes)
-        surveys["peerjax"] = survey and Survey(checks, guess, evidence.groups)
-    table = pd.concat(
-        _table({name: model}, [("accuracy", None), *each], evidence, scores, noise, surveys[name])
-        for name, model in models.items()
-    )
+        own = Survey(checks, checks.widened(refit.guess, refit.classes), evidence.groups)
+        table = pd.concat(
+            measured_scores(
+                {name: model}, wanted, own if name == "peerjax" else survey, compare=False
+            )
+            for name, model in models.items()
+        )
     parts = dict(list(table.groupby(["model", "metric"])))
     for name in models:
         found = parts[name, "recall"]

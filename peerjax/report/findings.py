@@ -129,7 +129,7 @@ def checks(summary: Summary) -> list[str]:
     if is_checked(summary):
         lines[0] += (
             f" With those corrected, the share still wrong is {Figure(*found['wrong_left'])}. With "
-            f"the model's best_label for every row, it is {Figure(*found['wrong_best'])}."
+            f"the suggested label for every row, it is {Figure(*found['wrong_best'])}."
         )
         lines.append(_MISTAKES[found["mistakes"]])
     return lines

@@ -33,7 +33,7 @@ def summarize(found: Audit) -> Summary:
     return {
         "version": SUMMARY_VERSION,
         "peerjax": peerjax.__version__,
-        "file": evidence.name,
+        "file": "your table",
         "command": None,
         "detected": f"{counted(len(evidence.index), 'row')} from Python",
         "label_columns": [evidence.name] * (evidence.voters is None),

@@ -30,7 +30,7 @@ def test_the_launcher_runs_the_demo_by_default(tmp_path):
         (["dmeo"], "unknown command 'dmeo'"),
         (["demo", "--sedes=2"], "sedes"),
         (["demo", "--seeds=0"], "seeds"),
-        (["demo", "extra"], "flags only"),
+        (["demo", "extra"], "unrecognized arguments"),
         (["demo", f"--out={__file__}"], "is a file, not a folder"),
     ],
 )

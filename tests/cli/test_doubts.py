@@ -90,7 +90,7 @@ def test_an_infinite_score_is_named_by_file_line_and_column(tmp_path):
 
 def test_limits_are_refused_before_the_work(tmp_path, monkeypatch):
     monkeypatch.setattr("peerjax.workflow._features.column_roles", None)
-    monkeypatch.setattr("peerjax.cli._evaluating._predicted", None)
+    monkeypatch.setattr("peerjax.workflow._evaluate.predicted", None)
     many = pd.DataFrame({"y": [f"k{row}" for row in range(50_000)], "p": "k1"})
     err = refusal(tmp_path, many, "evaluate", "--label=y", "--prediction=p")
     assert "50,000 different labels, and the limit is 1,000" in err

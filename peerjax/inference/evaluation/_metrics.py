@@ -68,8 +68,7 @@ def figure(metric: str, of: int | None, prediction: Prediction, truth: Truth) ->
         assert prediction.scores is not None
         return _auc(prediction.scores[:, of], truth(of), of)
     (above, below), own, called = _RATIOS[metric], truth(of), prediction.codes == of
-    inside = own[called].sum(axis=0)
-    table = np.stack([np.ones(len(own)) @ own - inside, inside])
+    table = np.array([~called, called], float) @ own
     size = float((below * table).sum())
     value = float((above * table).sum()) / max(size, LEAST_ROWS)
     slopes = (above - min(max(value, 0), 1) * below) / max(size, LEAST_ROWS)

@@ -60,10 +60,11 @@ def assumed_scores(
     share one of `related` may be right or wrong together.
     """
     sizes = np.bincount(labels.codes, minlength=len(labels.classes))
-    (unmixed, *whole), (_, *by_class) = (
-        [_by_label(unmixing(one), labels) for one in plausible_noise(noise, sizes, by_class=each)]
-        for each in (False, True)
-    )
+    matrices = [
+        *plausible_noise(noise, sizes, by_class=False),
+        *plausible_noise(noise, sizes, by_class=True)[1:],
+    ]
+    unmixed, *extremes = (_by_label(unmixing(one), labels) for one in matrices)
 
     def ranged(under: Callable[[Truth], Figure], is_difference: bool) -> Sequence[float]:
         found, least = under(unmixed), -1.0 * is_difference
@@ -73,7 +74,7 @@ def assumed_scores(
         errors = np.einsum("nk,nk->n", found.slopes(), unmixed(found.of))
         spread = Spread.of_rows(errors @ errors, found.size, covariance(errors, related), related)
         _, lower, upper = _sampling_range(estimate, spread, is_difference)
-        others = [under(truth) for truth in (whole if found.of is None else by_class)]
+        others = [under(truth) for truth in (extremes[:2] if found.of is None else extremes[2:])]
         ends = np.clip([one.value for one in others], least, 1)
         if is_difference:
             ends = np.add.outer(ends, np.array([lower, upper]) - estimate).clip(-1, 1)
@@ -109,16 +110,14 @@ def _table(
     compare: bool,
 ) -> pd.DataFrame:
     names = labels.classes.tolist()
-    given, rows = _by_label(np.eye(len(names)), labels), []
-    for model, compared in _models(predictions, compare):
-        for metric, of in wanted:
-            if metric == "auc" and any(one.scores is None for one in compared):
-                continue
+    given = _by_label(np.eye(len(names)), labels)
+    found: dict[str, list[tuple]] = {}
+    for (metric, of), (model, compared) in itertools.product(wanted, _models(predictions, compare)):
+        if metric != "auc" or all(one.scores is not None for one in compared):
             under = functools.partial(_under, metric, of, compared)
-            label = None if of is None else names[of]
-            rows.append(
-                (model, metric, label, under(given).value, *ranged(under, len(compared) > 1))
-            )
+            label, figures = None if of is None else names[of], ranged(under, len(compared) > 1)
+            found.setdefault(model, []).append((model, metric, label, under(given).value, *figures))
+    rows = [row for own in found.values() for row in own]
     columns = ["model", "metric", "label", "noisy", "estimate", "lower", "upper"]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(label=pd.Series([row[2] for row in rows], dtype=object))
