@@ -86,7 +86,7 @@ def beliefs(found: Audit) -> np.ndarray:
     if len(evidence.gaps):
         every = np.empty((len(evidence.index), own.shape[1]))
         every[evidence.labelled], every[evidence.gaps] = own, scores.unlabelled
-    return evidence.checks.widened(every, scores.refit and scores.refit.classes)
+    return evidence.checks.widened(every, scores.refit.classes if scores.refit else None)
 
 
 def log_odds(chances: np.ndarray) -> np.ndarray:
