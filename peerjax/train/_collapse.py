@@ -62,7 +62,7 @@ def warned(result: Result) -> Result:
     else:
         cause = (
             f"one class is always predicted, or classes with {_LOST_SHARE:.0%} of the labels never "
-            f"are. Train for longer, or try method='peer', which is stable with many classes"
+            f"are. Train for longer, or use the default method='peer' if you chose another"
         )
     if count := np.sum(result.collapsed & ~result.diverged):
         runs = np.size(result.collapsed)

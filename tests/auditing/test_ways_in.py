@@ -190,7 +190,7 @@ def test_a_report_takes_a_new_class_and_never_drops_a_folder_s_answers(tmp_path)
         X.assign(p=CHANCES[:, 0]),
         probabilities=CHANCES[:, 1:].sum(axis=1),
     )
-    pj.write_report(found := first.update({0: "!", 1: "+ve"}), tmp_path)
+    pj.write_report(found := first.update({0: "#new", 1: "+ve"}), tmp_path)
     sheet = as_text(tmp_path / "recheck.csv")
     assert list(sheet) == ["order_id", "checked_label", *"abc", "order", "design"]
     with pytest.raises(ValueError, match="rest on answers"):
