@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from absl import flags
+
 import peerjax
 from peerjax.cli import _flags
 from peerjax.cli._terminal import say
@@ -36,7 +38,10 @@ def conduct(config: str, overrides: tuple[str, ...], out: Path, overwrite: bool 
     from peerjax.study import run_config
     from peerjax.train.runtime import hosts
 
-    study = run_config(config, overrides, out=out, overwrite=overwrite)
+    try:
+        study = run_config(config, overrides, out=out, overwrite=overwrite)
+    except flags.Error as error:
+        raise UsageError(str(error)) from None
     if hosts.is_first():
         for line in study.report().splitlines():
             say(line, wrap=False)
