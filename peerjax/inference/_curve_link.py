@@ -22,6 +22,9 @@ _SLOPE, _SLOPE_SPREAD = 4.0, 0.7
 _CLEAN_SLOPE, _ANY_RATES = 1.0, np.arange(0.025, 0.5, 0.05)
 # They start this many nats ahead, as undoing flips that are not there is the costlier mistake.
 _CLEAN_START = 1.0
+# Beyond this many rows the hedge fades. The noise that clean labels seem to have shrinks, while the
+# Bayes factor leans ever more to the simpler model, whatever the labels are.
+_HEDGED_ROWS = 1000
 # The chance that then counts as even stays within these.
 _HEDGES = (0.05, 0.95)
 # Rates are tried at this many steps, to this many times 1/√(class's rows) from the estimate.
@@ -77,7 +80,8 @@ def hedged(
 
     Unequal flips move the best threshold, and clean labels of overlapping classes look like them.
     """
-    clean, (e0, e1) = _chance_of_clean(scores, labels), transition[[0, 1], [1, 0]]
+    clean = _chance_of_clean(scores, labels) * min(1, _HEDGED_ROWS / len(labels))
+    e0, e1 = transition[[0, 1], [1, 0]]
     even = np.clip((0.5 - clean * e0) / (1 - clean * (e0 + e1)), *_HEDGES)
     return CurveLink(link.scores, expit(logit(link.posterior.clip(0, 1)) - logit(even)))
 

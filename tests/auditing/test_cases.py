@@ -162,3 +162,12 @@ def test_clean_overlapping_classes_cost_little_accuracy():
         ours, plain = (one.fit(X[:300], truth[:300]).score(X[300:], truth[300:]) for one in models)
         gains.append(ours - plain)
     assert np.mean(gains) > -0.035
+
+
+def test_many_rows_of_overlapping_classes_have_their_flips_undone():
+    """Taking these labels for clean would cost 0.05."""
+    flips = np.array([[0.8, 0.2], [0.4, 0.6]])
+    X, truth, labels = gaussian(30_000, flips, gap=1.0, shares=[0.5, 0.5], seed=0)
+    ours = pj.PeerClassifier().fit(X[:10_000], labels[:10_000])
+    best = LogisticRegression().fit(X[:10_000], truth[:10_000])
+    assert ours.score(X[10_000:], truth[10_000:]) > best.score(X[10_000:], truth[10_000:]) - 0.015
