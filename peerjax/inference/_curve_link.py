@@ -23,7 +23,7 @@ _CLEAN_SLOPE, _ANY_RATES = 1.0, np.arange(0.025, 0.5, 0.05)
 # They start this many nats ahead, as undoing flips that are not there is the costlier mistake.
 _CLEAN_START = 1.0
 # Beyond this many rows the hedge fades. The noise that clean labels seem to have shrinks, while the
-# Bayes factor leans ever more to the simpler model, whatever the labels are.
+# Bayes factor still tends to favour the simpler model, even where there are flips.
 _HEDGED_ROWS = 1000
 # The chance that then counts as even stays within these.
 _HEDGES = (0.05, 0.95)
