@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from peerjax.inference.limits import MANY_CLASSES
 from peerjax.pool._sample import Sample
@@ -122,13 +122,18 @@ def _weighed_rows(sample: Sample) -> np.ndarray | slice:
 
 
 def _weigh(misfit: _Misfit, extra: int, log_prior: np.ndarray, pull: float) -> np.ndarray:
-    """Weights on the simplex that trade `misfit`, with its `extra` parameters, against a prior."""
-    start = np.concatenate([log_prior, np.zeros(extra)])
+    """Weights on the simplex that trade `misfit`, with its `extra` parameters, against a prior.
+
+    The search is over their roots. In logits, a long step would leave a useful member with no
+    weight, and with no slope to come back by.
+    """
+    start = np.concatenate([np.sqrt(softmax(log_prior)), np.zeros(extra)])
     objective = _with_prior(misfit, log_prior, pull)
     found = minimize(
         objective, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}
     )
-    weights = softmax(found.x[: len(log_prior)])
+    weights = np.square(found.x[: len(log_prior)])
+    weights /= weights.sum()
     weights[weights < min(_SMALLEST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()
 
@@ -136,15 +141,17 @@ def _weigh(misfit: _Misfit, extra: int, log_prior: np.ndarray, pull: float) -> n
 def _with_prior(
     misfit: _Misfit, log_prior: np.ndarray, pull: float
 ) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
-    """Adds `pull` times the divergence from the prior. Takes the weights' logits, then the rest."""
+    """Adds `pull` times the divergence from the prior. Takes the weights' roots, then the rest."""
     count = len(log_prior)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, departure = softmax(vector[:count]), log_softmax(vector[:count]) - log_prior
+        roots = vector[:count]
+        weights = np.square(roots) / (roots @ roots)
+        departure = np.log(weights + np.finfo(float).tiny) - log_prior
         value, by_weight, by_extra = misfit(weights, vector[count:])
         by_weight = by_weight + pull * departure
-        by_logit = weights * (by_weight - weights @ by_weight)
-        return value + pull * weights @ departure, np.concatenate([by_logit, by_extra])
+        by_root = 2 * roots / (roots @ roots) * (by_weight - weights @ by_weight)
+        return value + pull * weights @ departure, np.concatenate([by_root, by_extra])
 
     return objective
 

@@ -22,7 +22,7 @@ def assert_agrees(misfit, formula, extra, rng):
     log_prior, vector = rng.normal(size=MEMBERS), rng.normal(size=MEMBERS + extra)
 
     def objective(vector):
-        weights = jax.nn.softmax(vector[:MEMBERS])
+        weights = vector[:MEMBERS] ** 2 / (vector[:MEMBERS] ** 2).sum()
         return formula(weights, vector[MEMBERS:]) + PULL * weights @ (jnp.log(weights) - log_prior)
 
     value, gradient = _blend._with_prior(misfit, log_prior, PULL)(vector)
@@ -67,6 +67,20 @@ def test_the_useful_member_gets_the_weight_and_the_scorer_repeats_the_scores():
     found = _blend.stack([family], sample, np.eye(2), np.eye(2)[sample.labels], PULL)
     assert found.weights["useful"] > 0.85 and found.weights["constant"] == 0
     np.testing.assert_allclose(found.build()(columns), found.scores, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_much_evidence_gives_the_weights_that_it_points_to(seed):
+    rng = np.random.default_rng(seed)
+    best = np.r_[rng.dirichlet([5, 5, 5]), np.zeros(17)]
+    # Members that are nearly alike, as fits of the same labels are.
+    errors = rng.normal(size=(20, 1)) + rng.normal(size=(20, 20)) / 20
+    gram = 1e4 * errors @ errors.T + 1e4 * np.eye(20)
+
+    def misfit(weights, extra):
+        return (weights - best) @ gram @ (weights - best) / 2, gram @ (weights - best), extra
+
+    np.testing.assert_allclose(_blend._weigh(misfit, 0, rng.normal(size=20), PULL), best, atol=0.03)
 
 
 def test_scores_of_the_noisy_label_are_turned_into_scores_of_the_true_class():
