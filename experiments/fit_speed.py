@@ -1,5 +1,6 @@
 """PeerClassifier's fit and whole commands against cleanlab, and its growth to a million rows."""
 
+import compileall
 import functools
 import os
 import subprocess
@@ -64,6 +65,7 @@ def _against_cleanlab(name: str, options: Options) -> dict[str, float]:
 
 def _commands(repeats: int) -> dict[str, dict[str, float]]:
     """Whole commands on the README's example, imports included, in turn with the rival's script."""
+    compileall.compile_dir(Path(peerjax.__file__).parent, quiet=2)  # As pip did for the rival.
     with tempfile.TemporaryDirectory() as folder:
 
         def run(*arguments: object, cache: int = 0) -> Seconds:

@@ -146,7 +146,7 @@ def as_numbers(column: pd.Series, name: str) -> np.ndarray:
                 f"{column.iloc[words[0]]!r}; correct it or leave it empty."
             )
         column = parsed
-    values = column.to_numpy(float, na_value=np.nan)
+    values = np.ascontiguousarray(column.to_numpy(float, na_value=np.nan))
     _refuse_infinite(column.index, values, name)
     return values
 

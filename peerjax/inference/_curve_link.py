@@ -129,9 +129,11 @@ def _log_likelihoods(
 ) -> np.ndarray:
     """`[rates, curves]`, of bins in which the shares `ones` of the rows are labelled 1."""
     e0, e1 = rates.T.astype(np.float32)[:, :, None, None]
-    share = np.clip(e0 + (1 - e0 - e1) * curves.astype(np.float32), _TRACE, 1 - _TRACE)
-    evidence = np.log(share) @ (ones * sizes).astype(np.float32)
-    evidence += np.log(1 - share) @ (sizes - ones * sizes).astype(np.float32)
+    share = (1 - e0 - e1) * curves.astype(np.float32)
+    share += e0
+    rest = 1 - np.clip(share, _TRACE, 1 - _TRACE, out=share)
+    evidence = np.log(share, out=share) @ (ones * sizes).astype(np.float32)
+    evidence += np.log(rest, out=rest) @ (sizes - ones * sizes).astype(np.float32)
     return evidence * min(1, _TRUSTED_ROWS / sizes.sum())
 
 

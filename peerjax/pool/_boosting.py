@@ -7,12 +7,12 @@ One tree serves every class, and least squares keeps label noise from changing t
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeRegressor
 
+from peerjax._cores import map_on_cores
 from peerjax.pool._blend import Family
-from peerjax.pool._forest import flatten
+from peerjax.pool._forest import fit_tree, flatten
 from peerjax.pool._sample import FOLDS, Sample
 from peerjax.pool._scorers import Forest
 
@@ -58,10 +58,9 @@ def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.n
     New rows get the mean of the folds' models.
     """
     folds = [fold for fold in range(FOLDS) if 0 < np.mean(sample.folds == fold) < 1]
-    seeds = rng.integers(2**31, size=len(folds)).tolist()
-    models = Parallel(-1, require="sharedmem")(
-        delayed(_boost)(sample, sample.folds == fold, np.random.default_rng(seed), [*_STAGES])
-        for fold, seed in zip(folds, seeds, strict=True)
+    rngs = {fold: np.random.default_rng(rng.integers(2**31)) for fold in folds}
+    models = map_on_cores(
+        lambda fold: _boost(sample, sample.folds == fold, rngs[fold], [*_STAGES]), folds
     )
     scores = np.zeros((len(_STAGES), *sample.targets().shape), np.float32)
     for fold, model in zip(folds, models, strict=True):
@@ -100,7 +99,7 @@ def _boost(
             max_features=tried,
             random_state=rng.integers(2**31),
         )
-        tree = model.fit(features[rows], residual[rows], weights[rows], check_input=False).tree_
+        tree = fit_tree(model, features[rows], residual[rows], weights[rows])
         leaves = tree.apply(features)
         members = csr_array((weights, leaves, pointers), (len(held), tree.node_count)).T
         step = rate * (members @ residual) / (members.sum(axis=1)[:, None] + _LEAF_PENALTY)

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
+from peerjax._cores import map_on_cores
 from peerjax.pool._blend import Family
 from peerjax.pool._sample import FOLDS, Sample, deal
 from peerjax.pool._scorers import Forest, with_projections
@@ -21,7 +22,6 @@ _MAX_BAG = 15_000
 # The deals for tables under so many rows. A small table's trees vary more, and cost less.
 _DEALS = {2500: 14, 20_000: 8, np.inf: 6}
 _ROWS_WORTH_SEARCH = 8000
-_ROWS_WORTH_THREADS = 2000
 # A random cut is tried in this share of the columns, up to a limit. Projections need fewer tries.
 _TRIED_SHARE, _OBLIQUE_TRIED_SHARE, _MOST_TRIED = 0.6, 0.33, 24
 # For one column of targets, a tree has at most about this many leaves; fewer if it searches.
@@ -81,21 +81,26 @@ class Trees:
         inputs = with_projections(sample.features, self._directions)
         options = _tree_options(rows, inputs.shape[1], targets.shape[1], self._oblique)
 
-        def grow(in_bag: np.ndarray, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
+        def grow(start: tuple[np.ndarray, int]) -> tuple[Any, np.ndarray, np.ndarray]:
+            in_bag, seed = start
             bag = np.flatnonzero(in_bag) if in_bag.any() else np.arange(rows)
             if len(bag) > _MAX_BAG:
                 bag = np.sort(np.random.default_rng(seed).choice(bag, _MAX_BAG, replace=False))
             model = ExtraTreeRegressor(random_state=seed, **options)
-            tree = model.fit(
-                inputs[bag], targets[bag], sample.weights[bag], check_input=False
-            ).tree_
+            tree = fit_tree(model, inputs[bag], targets[bag], sample.weights[bag])
             return tree, ~in_bag, tree.apply(inputs[~in_bag]).astype(np.int32)
 
         dealt = [deal(sample.groups, sample.labels, rng) for _ in range(deals)]
         bags = [(folds + turn) % FOLDS < _FOLDS_IN_BAG for folds in dealt for turn in range(FOLDS)]
-        return Parallel(-1 if rows >= _ROWS_WORTH_THREADS else 1, require="sharedmem")(
-            map(delayed(grow), bags, rng.integers(2**31, size=len(bags)).tolist())
-        )
+        seeds = rng.integers(2**31, size=len(bags)).tolist()
+        return map_on_cores(grow, list(zip(bags, seeds, strict=True)))
+
+
+def fit_tree(model: Any, inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Any:
+    """The fitted `tree_`. scikit-learn's checks would take longer than growing a small one."""
+    given = None if (weights == 1).all() else weights
+    with config_context(skip_parameter_validation=True):
+        return model.fit(inputs, targets, given, check_input=False).tree_
 
 
 def flatten(trees: list[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

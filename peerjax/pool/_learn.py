@@ -98,7 +98,7 @@ class Learner:
         else:
             likelihood = ClassNoise(fit.transition).likelihood(labels)
         soft = posterior(belief, likelihood)
-        final = pool.refit(soft, fit.transition, likelihood)
+        final = pool.refit(first, soft, fit.transition, likelihood)
         link = self._link(final.scores, belief, soft, fit.transition)
         model = self._model(final, self._hedged(link, first, fit), fit.noise)
         if weigh is None:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +10,14 @@ import optax
 
 from peerjax import losses, train
 
-# Hidden widths for two classes and for more.
-_WIDTHS = (32, 32), (64, 64)
 # Matches the two losses' slopes at a zero score, so that one scale of penalties suits both.
 _PEER_SCALE = 4
 
 
-def member_trainer(classes: int, steps: int, rate: float) -> Callable[..., list[jax.Array]]:
+def member_trainer(
+    widths: tuple[int, ...], classes: int, steps: int, rate: float
+) -> Callable[..., list[jax.Array]]:
     """Gives each layer's kernels and then each layer's biases, with a first axis over the folds."""
-    widths = _WIDTHS[classes > 2]
     config = train.Config(
         model=train.MLP(widths, classes),
         loss=_loss,
@@ -29,6 +29,7 @@ def member_trainer(classes: int, steps: int, rate: float) -> Callable[..., list[
 
     def train_member(
         keys: jax.Array,
+        first_kernels: list[jax.Array],
         is_peer: jax.Array,
         penalty: jax.Array,
         features: jax.Array,
@@ -36,15 +37,21 @@ def member_trainer(classes: int, steps: int, rate: float) -> Callable[..., list[
         weights: jax.Array,
         transition: jax.Array,
     ) -> list[jax.Array]:
-        def train_fold(key: jax.Array, fold: jax.Array) -> list[jax.Array]:
+        def train_fold(key: jax.Array, kernels: list[jax.Array], fold: jax.Array) -> list[Any]:
+            params = {
+                f"Dense_{depth}": {"kernel": kernel, "bias": jnp.zeros_like(kernel[0])}
+                for depth, kernel in enumerate(kernels)
+            }
             arguments = {"is_peer": is_peer, "transition": transition}
-            settings = train.Settings(l2=penalty, split=fold, loss_args=arguments)
+            settings = train.Settings(
+                l2=penalty, split=fold, loss_args=arguments, variables={"params": params}
+            )
             key = jax.random.wrap_key_data(key, impl="threefry2x32")
             result = train.run(key, train.Data(features, labels, weights), settings, config)
-            layers = [result.variables["params"][f"Dense_{i}"] for i in range(len(widths) + 1)]
+            layers = [result.variables["params"][name] for name in params]
             return [layer[name] for name in ("kernel", "bias") for layer in layers]
 
-        return jax.vmap(train_fold)(keys, jnp.arange(len(keys)))
+        return jax.vmap(train_fold)(keys, first_kernels, jnp.arange(len(keys)))
 
     return train_member
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import operator
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -21,6 +23,8 @@ _MEMBERS = ((True, 10.0), (True, 40.0), (False, 2.0), (False, 8.0))
 # More than two classes get twice the steps.
 _STEPS_BY_ROWS = {2**10: 200, 2**13: 400, 2**16: 1500, 2**18: 4000}
 _FEWEST_COLUMNS = 32
+# Hidden widths for two classes and for more.
+_WIDTHS = (32, 32), (64, 64)
 # Peer loss compares each row with two others.
 _FEWEST_ROWS = 3
 # The prior weight of a member with peer loss, and of one with forward correction.
@@ -60,11 +64,15 @@ def fit_networks(
 
     is_peer, penalty = np.array(_MEMBERS, np.float32).T
     keys = np.asarray(rng.integers(2**32, size=(len(_MEMBERS), FOLDS, 2)), np.uint32)
+    # LeCun's uniform weights. Compiling JAX's generator would take longer than all the training.
+    first_kernels = [
+        np.float32(rng.uniform(-1, 1, (len(_MEMBERS), *shape)) * np.sqrt(3 / shape[1]))
+        for shape in _kernel_shapes(sample.classes, features.shape[1])
+    ]
+    own = keys, first_kernels, is_peer, penalty / rows
     shared = placement.replicate(shared, devices)
     rounds = [
-        program(
-            *placement.scatter((keys[some], is_peer[some], penalty[some] / rows), devices), *shared
-        )
+        program(*placement.scatter(jax.tree.map(operator.itemgetter(some), own), devices), *shared)
         for some in np.arange(len(_MEMBERS)).reshape(-1, devices)
     ]
     layers = [np.concatenate(np.concatenate(parts)) for parts in zip(*rounds, strict=True)]
@@ -113,6 +121,12 @@ def _padded_shape(sample: Sample) -> tuple[int, int]:
     return size, max(_FEWEST_COLUMNS, 1 << (sample.directions.shape[1] - 1).bit_length())
 
 
+def _kernel_shapes(classes: int, width: int) -> list[tuple[int, int, int]]:
+    """Each layer's `[folds, inputs, outputs]`."""
+    sizes = width, *_WIDTHS[classes > 2], classes if classes > 2 else 1
+    return [(FOLDS, *pair) for pair in itertools.pairwise(sizes)]
+
+
 def _device_count() -> int:
     """Each device trains whole members, and equally many."""
     most = min(jax.local_device_count(), len(_MEMBERS))
@@ -121,16 +135,17 @@ def _device_count() -> int:
 
 @functools.cache
 def _program(classes: int, size: int, width: int, devices: int) -> Callable[..., Any]:
-    """Trains one member on each device. Its first three arguments have an axis over those."""
+    """Trains one member on each device. Its first four arguments have an axis over those."""
 
     def make() -> Callable[..., Any]:
         # A program that is already traced needs neither Flax nor optax.
         from peerjax.pool._network_training import member_trainer
 
         steps = _STEPS_BY_ROWS[size] * (1 if classes == 2 else 2)
-        return member_trainer(classes, steps, _RATES[size > _SHORT_ROWS])
+        return member_trainer(_WIDTHS[classes > 2], classes, steps, _RATES[size > _SHORT_ROWS])
 
-    own = np.zeros((FOLDS, 2), np.uint32), np.float32(0), np.float32(0)
+    kernels = [np.zeros(shape, np.float32) for shape in _kernel_shapes(classes, width)]
+    own = np.zeros((FOLDS, 2), np.uint32), kernels, np.float32(0), np.float32(0)
     shared = (
         jax.ShapeDtypeStruct((size, width), np.float32),
         jax.ShapeDtypeStruct((size,), np.int32),

@@ -21,6 +21,8 @@ POOL_STEPS = 3
 # The nats of evidence that move the weights one nat from their prior. Denoised labels echo the
 # noisy ones, so there the evidence counts for less.
 _NOISY_PULL, _DENOISED_PULL = 3.0, 8.0
+# From this many rows the first blend's weights are no matter of luck.
+_SETTLING_ROWS = 20_000
 
 
 def quick_scores(sample: Sample, rng: np.random.Generator) -> np.ndarray:
@@ -104,12 +106,23 @@ class Pool:
         members = self._regressors + self._networks + self._fixed
         return stack(members, self.sample, transition, likelihood, _NOISY_PULL)
 
-    def refit(self, soft: np.ndarray, transition: np.ndarray, likelihood: np.ndarray) -> Stack:
-        """The blend after refitting on `soft`, each row's posterior of its true class."""
+    def refit(
+        self, first: Stack, soft: np.ndarray, transition: np.ndarray, likelihood: np.ndarray
+    ) -> Stack:
+        """The blend after refitting on `soft`, each row's posterior of its true class.
+
+        In a large sample, the costly members whose kind got no weight in `first` are left out.
+        """
+
+        def is_promising(kind: str) -> bool:
+            earned = (one for name, one in first.weights.items() if name.startswith(kind))
+            return len(soft) < _SETTLING_ROWS or any(earned)
+
         targets = self.sample.targets(soft)
-        refitted = self._regress(self._members, targets, noisy=False)
+        kept = [one for one in self._members if one[0] in SMOOTH or is_promising(one[0].name)]
+        refitted = self._regress(kept, targets, noisy=False)
         # Relevance has seen every label, so it must stay out of the scores that measure the noise.
-        if self._relevance is not None:
+        if self._relevance is not None and is_promising("boosted"):
             name = "focused Gaussian kernel"
             focused = kernel_ridge(name, self.sample, self._rng, power=2, relevance=self._relevance)
             refitted.append(focused.fit(targets, FOCUSED, noisy=False))

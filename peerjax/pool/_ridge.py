@@ -61,20 +61,26 @@ class Ridge:
         self._design = np.empty((rows, basis.shape[1] + 1), np.float32)
         self._design[:, -1], design = np.sqrt(sample.weights / rows), self._design[:, :-1]
 
-        def fill(values: Callable[[slice], np.ndarray]) -> None:
-            multiply_on_cores(lambda block: np.copyto(design[block], values(block)), blocks)
+        def fill(block: slice) -> np.ndarray:
+            design[block] = expand(sample.features[block]) @ basis
+            return sample.weights[block] @ design[block]
 
-        fill(lambda block: expand(sample.features[block]) @ basis)
-        mean = sample.weights @ design / rows
-        fill(lambda block: (design[block] - mean) * root[block])
-        gram = (design.T @ design).astype(np.float32 if rows <= _SINGLE_PRECISION_ROWS else float)
+        def centre(block: slice) -> np.ndarray:
+            part = design[block]
+            part -= mean
+            part *= root[block]
+            return part.T @ part
+
+        mean = np.sum(multiply_on_cores(fill, blocks), axis=0) / rows
+        precision = np.float32 if rows <= _SINGLE_PRECISION_ROWS else float
+        gram = np.sum(multiply_on_cores(centre, blocks), axis=0, dtype=precision)
         spectrum, rotation = linalg.eigh(gram, driver="evd", check_finite=False)
         # Anything smaller is the rounding error of single precision.
         spectrum = np.maximum(spectrum.astype(float), 1e-7 * spectrum[-1] + 1e-9)
         # Rescaled so that the prior is the identity and the prior score has variance 1.
         prior = spectrum**tilt * rows / (spectrum ** (1 + tilt)).sum()
         rotation = (rotation * np.sqrt(prior)).astype(np.float32)
-        fill(lambda block: design[block] @ rotation)
+        multiply_on_cores(lambda block: np.copyto(design[block], design[block] @ rotation), blocks)
         self._spectrum = spectrum * prior
         self._basis, self._rotation, self._mean = basis, rotation, mean
 

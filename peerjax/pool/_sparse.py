@@ -4,7 +4,6 @@ There are more columns than rows, so it is solved for one coefficient a row. Sco
 in `_ridge`: exactly for a small table, and by folds for a larger one.
 """
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -87,25 +86,27 @@ class SparseRidge:
         self, found: np.ndarray, folds: np.ndarray, centred: np.ndarray, *settings: Any
     ) -> None:
         """Adds the folds' coefficients to `found[0]`, and their held-out scores to `found[1]`."""
+        for held in folds:
+            self._fill_fold(found, held, centred, *settings)
 
-        def solve(held: np.ndarray, train: Any, columns: slice) -> None:
-            root, test = self._root[~held], self._matrix[held]
-            mean = np.square(root[:, 0] / np.linalg.norm(root)) @ train
+    def _fill_fold(
+        self, found: np.ndarray, held: np.ndarray, centred: np.ndarray, *settings: Any
+    ) -> None:
+        root, train, test = self._root[~held], self._matrix[~held], self._matrix[held]
+        mean = np.square(root[:, 0] / np.linalg.norm(root)) @ train
 
-            def multiply(values: np.ndarray) -> np.ndarray:
-                return train @ self._primal(train, values)
+        def multiply(values: np.ndarray) -> np.ndarray:
+            return train @ self._primal(train, values)
 
-            for index, dual in enumerate(
-                _duals(multiply, root, centred[~held, columns], *settings)
-            ):
+        def solve(columns: slice) -> None:
+            duals = _duals(multiply, root, centred[~held, columns], *settings)
+            for index, dual in enumerate(duals):
                 coefficients = self._primal(train, dual)
                 found[0, index][~held, columns] += dual
                 found[1, index][held, columns] = test @ coefficients - mean @ coefficients
 
         width = min(-(-centred.shape[1] // core_count()), _BLOCK_COLUMNS)
-        bands = [slice(at, at + width) for at in range(0, centred.shape[1], width)]
-        for held in folds:
-            map_on_cores(functools.partial(solve, held, self._matrix[~held]), bands)
+        map_on_cores(solve, [slice(at, at + width) for at in range(0, centred.shape[1], width)])
 
 
 class PairedSparseRidge(SparseRidge):

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.preprocessing import scale
 
 from peerjax.pool import draw_sample, find_copies, nearest_rows
+from peerjax.pool.copies import _jitter
 
 BREAST = scale(load_breast_cancer().data)
 
@@ -43,6 +44,19 @@ def test_jittered_copies_of_some_rows_are_grouped(columns):
     origin = np.r_[np.arange(600), np.repeat(np.arange(100), 4)]
     table = rng.normal(size=(600, columns))[origin] * rng.normal(1, 1e-3, (1000, columns))
     assert adjusted_rand_score(origin, copies_of(table)) > 0.98
+
+
+@pytest.mark.parametrize("copied", [0, 150])
+def test_a_very_large_table_is_searched_whole_only_if_a_part_holds_copies(monkeypatch, copied):
+    monkeypatch.setattr(_jitter, "_ROWS_WORTH_PILOT", 5000)
+    monkeypatch.setattr(_jitter, "_PILOT_ROWS", 1600)
+    searched, nearest = [], _jitter._nearest
+    monkeypatch.setattr(_jitter, "_nearest", lambda *of: searched.extend(of[1]) or nearest(*of))
+    rng = np.random.default_rng(0)
+    origin = np.r_[np.arange(12_000), np.arange(copied)]
+    table = rng.normal(size=(12_000, 20))[origin] * rng.normal(1, 1e-3, (len(origin), 20))
+    assert adjusted_rand_score(origin, copies_of(table)) > 0.98
+    assert len(searched) > 2 * len(table) if copied else 1000 < len(searched) <= 1600
 
 
 @pytest.mark.parametrize(

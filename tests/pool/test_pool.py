@@ -90,6 +90,20 @@ def test_trees_are_dropped_on_embeddings_but_kept_for_one_sharp_column():
     assert "boosted trees" in kinds(sharp)
 
 
+def test_a_large_sample_refits_only_the_forests_that_earned_weight(monkeypatch):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(100, 2))
+    pool = Pool(sample := sample_of(features, features[:, 0] > 0, rng), rng)
+    first = pool.ordinary()._replace(weights={"trees, a": 0.1, "oblique trees, a": 0.0})
+    certain = np.eye(2)[sample.labels]
+    for rows, is_kept in ((101, True), (100, False)):
+        monkeypatch.setattr("peerjax.pool._pool._SETTLING_ROWS", rows)
+        names = {
+            one.split(",")[0] for one in pool.refit(first, certain, np.eye(2), certain).weights
+        }
+        assert names >= {"trees", "linear"} and ("oblique trees" in names) == is_kept
+
+
 def test_class_means_are_cosines_to_the_other_folds_sums():
     rng = np.random.default_rng(0)
     sample = sample_of(rng.normal(size=(80, 6)), np.arange(80) % 4, rng)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
 from peerjax._cores import map_on_cores
 
@@ -19,12 +20,14 @@ _DEALS, _SHUFFLED_PLACES = 16, 18
 # Fewer columns that repeat more than twice are more likely a design, with so many rows a setting.
 _FEWEST_COARSE = 5
 _MOST_ENTRIES = 10
-_BLOCK_PAIRS = 8192
+_BLOCK_PAIRS, _HASHED_ROWS = 8192, 16_384
 
 
 def row_codes(dense: np.ndarray, sparse: Any) -> np.ndarray:
     """A code that equal rows share."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(dense, copy=False), index=False).to_numpy()
+    # In pieces, which stay in the cache while pandas goes through their columns.
+    pieces = np.array_split(dense, 1 + len(dense) // _HASHED_ROWS)
+    hashes = np.concatenate([hash_pandas_object(pd.DataFrame(one), index=False) for one in pieces])
     return pd.factorize(hashes if sparse is None else hashes + sparse_hashes(sparse))[0]
 
 
@@ -57,7 +60,7 @@ def _codes(values: np.ndarray) -> np.ndarray:
     """For a column of at most two values, a mask of the higher."""
     high = values == values.max()
     is_binary = (high | (values == values.min())).all()
-    return high if is_binary else pd.factorize(values)[0].astype(np.int32)
+    return high if is_binary else np.unique(values, return_inverse=True)[1].astype(np.int32)
 
 
 def repeats_by_chance(

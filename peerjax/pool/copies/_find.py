@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from peerjax.pool._scorers import split_features
-from peerjax.pool._sparse_blocks import paired_products
+from peerjax.pool._sparse_blocks import paired_products, squared_lengths
 from peerjax.pool.copies._cells import (
     column_codes,
     edited_pairs,
@@ -90,8 +90,8 @@ def _dissolved(codes: np.ndarray, where: np.ndarray, finer: np.ndarray) -> np.nd
 
 def _share_most(sparse: Any, pairs: np.ndarray) -> np.ndarray:
     """Whether each pair's sparse rows have a cosine of at least a half, or are both empty."""
-    shared, *own = (paired_products(sparse, pairs[sides]) for sides in ([0, 1], [0, 0], [1, 1]))
-    return 4 * shared >= sum(own)
+    own = squared_lengths(sparse)[pairs].sum(axis=0) if pairs.size else 0
+    return 4 * paired_products(sparse, pairs) >= own
 
 
 def _holds_most_of_a_class(codes: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ _NEIGHBOURS, _GATHERED_SHARE = 32, 0.2
 _GAP = 0.2
 # The share of the sets found that may be chance.
 _FALSE_DISCOVERIES = 0.01
+# A very large table is searched whole only if there are copies among about this many of its rows,
+# from all these branches of a tree. What that misses is about one row in 10,000, too few to matter.
+_ROWS_WORTH_PILOT, _PILOT_ROWS, _BRANCHES = 200_000, 64_000, 8
 
 
 def jittered_pairs(dense: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -24,23 +27,18 @@ def jittered_pairs(dense: np.ndarray, rows: np.ndarray, rng: np.random.Generator
     Among points spread in `m` dimensions, the `k` nearest to one all lie within a share `r` of the
     distance to the next with chance `r^(m k)`. A gap counts if it is both wide and that unlikely.
     """
-    count = min(_NEIGHBOURS, len(rows) - 1)
-    pairs = [np.empty((2, 0), int)]
+    none, count = np.empty((2, 0), int), min(_NEIGHBOURS, len(rows) - 1)
     if count < 4:
-        return pairs[0]
+        return none
     points = dense
     if dense.shape[1] > _COLUMNS:
         points = dense @ rng.standard_normal((dense.shape[1], _COLUMNS), np.float32)
-    points = points[rows]
-    # A tree draws two rows for each of its splits, which its size alone settles.
-    draws = [list(_draws(len(rows), rng)) for _ in range(_TREES if len(rows) > _LEAF_ROWS else 1)]
+    points = points if len(rows) == len(points) else points[rows]
 
-    def search(picks: list[np.ndarray]) -> list[np.ndarray]:
-        leaves = list(_leaves(points, np.arange(len(rows)), iter(picks)))
+    def search(rng: np.random.Generator, branch_rows: int = len(rows)) -> np.ndarray:
+        leaves = list(_leaves(points, np.arange(len(rows)), rng, branch_rows))
         found = zip(*(_nearest(points, leaf, count) for leaf in leaves), strict=True)
-        return [np.concatenate(leaves), *map(np.vstack, found)]
-
-    for order, distances, nearest in multiply_on_cores(search, draws):
+        order, (distances, nearest) = np.concatenate(leaves), map(np.vstack, found)
         middle = distances[:, count // 2 - 1]
         growth = np.median(np.log(distances[:, -1] / middle))
         dimensions = np.log(count / (count // 2)) / max(growth, np.log(2) / _COLUMNS)
@@ -51,32 +49,33 @@ def jittered_pairs(dense: np.ndarray, rows: np.ndarray, rng: np.random.Generator
         # Rows that differ in one column are neighbours along a line, whatever the table's width.
         moved = (dense[rows[order[close]]] != dense[rows[nearest[close, 0]]]).sum(axis=1)
         chances = count * shares[close, sizes - 1] ** (np.minimum(dimensions, moved) * sizes)
-        kept = (moved > 1) & _discovered(chances, len(rows))
+        kept = (moved > 1) & _discovered(chances, len(order))
         row, place = np.nonzero(np.arange(count) < (sizes * kept)[:, None])
-        pairs.append(np.stack([order[close[row]], nearest[close[row], place]]))
-    return np.hstack(pairs)
+        return np.stack([order[close[row]], nearest[close[row], place]])
 
-
-def _draws(size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    if size > _LEAF_ROWS:
-        yield rng.integers(size, size=2)
-        for half in (size // 2, size - size // 2):
-            yield from _draws(half, rng)
+    if len(rows) > _ROWS_WORTH_PILOT and not search(rng, _PILOT_ROWS // _BRANCHES).size:
+        return none
+    return np.hstack(multiply_on_cores(search, rng.spawn(_TREES if len(rows) > _LEAF_ROWS else 1)))
 
 
 def _leaves(
-    points: np.ndarray, rows: np.ndarray, picks: Iterator[np.ndarray]
+    points: np.ndarray, rows: np.ndarray, rng: np.random.Generator, branch_rows: int
 ) -> Iterator[np.ndarray]:
-    """Halves `rows` across the line between two of them, until the parts are small."""
+    """Halves `rows` across the line between two of them, until the parts are small.
+
+    Of each of the first `_BRANCHES` parts, one twig of at most `branch_rows` is followed.
+    """
     if len(rows) <= _LEAF_ROWS:
         yield rows
         return
-    first, second = points[rows[next(picks)]]
+    first, second = points[rng.choice(rows, 2)]
     # For many rows, projecting all of them is quicker than gathering those.
     is_many = len(rows) > _GATHERED_SHARE * len(points)
     along = (points @ (first - second))[rows] if is_many else points[rows] @ (first - second)
-    for half in np.split(rows[np.argpartition(along, len(rows) // 2)], [len(rows) // 2]):
-        yield from _leaves(points, half, picks)
+    halves = np.split(rows[np.argpartition(along, len(rows) // 2)], [len(rows) // 2])
+    is_pruned = branch_rows < len(rows) <= len(points) // _BRANCHES + 1
+    for half in halves[: 1 if is_pruned else 2]:
+        yield from _leaves(points, half, rng, branch_rows)
 
 
 def _nearest(points: np.ndarray, leaf: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
