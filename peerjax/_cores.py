@@ -1,7 +1,8 @@
-"""The cores that this process may use, and work shared among them."""
+"""The processors that this process may use, and work shared among them."""
 
 import contextlib
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,11 @@ _limits_lock = threading.Lock()
 def core_count() -> int:
     """It heeds the process's affinity and a container's CPU quota."""
     return joblib.cpu_count()
+
+
+def share_gpu_memory() -> None:
+    """JAX would take most of a GPU when it starts, and leave an encoder no room."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def map_on_cores(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -50,7 +50,7 @@ class EmbeddedColumn:
     def encode(self, column: pd.Series, verbose: bool = False) -> Encoded:
         cells = as_texts(column)
         problems = shorter_sides(cells)[1] if self.role == "image" else {}
-        vectors = _embed(cells, self.role, self.model, problems, verbose)
+        vectors = _embed(cells, self.role, self.model, problems, verbose, is_training=False)
         if problems:
             message = f"{describe_unreadable(problems)}. Those rows count as having no image."
             warnings.warn(message, stacklevel=5)
@@ -84,7 +84,7 @@ def fit_embedded(
             f"{role}_encoder must be a hub name, a folder or an object with an `encode` method, "
             f"found {quote(model)}."
         )
-    vectors = _embed(cells, role, model, problems, verbose)
+    vectors = _embed(cells, role, model, problems, verbose, is_training=True)
     if not vectors:
         cause = describe_unreadable(problems) if problems else "it is empty"
         raise ValueError(f"Column {name!r} has no {role} to learn from: {cause}.")
@@ -101,6 +101,8 @@ def _embed(
     model: Pretrained | Embedder,
     problems: dict[str, str],
     verbose: bool,
+    *,
+    is_training: bool,
 ) -> dict[str, np.ndarray]:
     """The vector of each cell that has one. An image that proves damaged is added to `problems`."""
     wanted = [cell for cell in dict.fromkeys(cells) if cell.strip() and cell not in problems]
@@ -112,7 +114,7 @@ def _embed(
     running = model.running if new and isinstance(model, Pretrained) else contextlib.nullcontext
     hidden = not (verbose and new)
     with (
-        running(),
+        running(is_training),
         tqdm(desc=f"Encoding {role}s", total=len(new), disable=hidden, leave=False) as bar,
     ):
         for first in range(0, len(new), _BATCH[role]):

@@ -21,7 +21,8 @@ from peerjax.tables import IMAGE_SUFFIXES, counted
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _NAMED_FILES = 5
 # How Pillow names 16-bit colours: by the order of their bytes, which may be the native one.
-_DEEP = re.compile(r"RGBA?;16[BLN]")
+_DEEP = re.compile(r"(RGBA?|LA);16[BLN]")
+_DEEP_GREY_WITH_ALPHA = "LA;16B"
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
@@ -77,20 +78,24 @@ def _upright(image: Image.Image) -> Image.Image:
 def _with_low_bytes(high: Image.Image, path: str | os.PathLike[str]) -> Image.Image:
     """Pillow keeps the high byte of a 16-bit colour, which leaves a 12-bit camera's image black.
 
-    Told that the bytes are in the other order, it gives the low one.
+    Told that the bytes are in the other order, it gives the low one. Grey with alpha has no other
+    order, but its four bytes can be read as RGBA.
     """
 
     def swapped(mode: Any) -> Any:
+        if mode == _DEEP_GREY_WITH_ALPHA:
+            return "RGBA"
         is_deep = isinstance(mode, str) and _DEEP.fullmatch(mode)
         return str(mode)[:-1] + _OTHER_ORDER[str(mode)[-1]] if is_deep else mode
 
     with _opened(path) as image:
+        channels = [1, 1, 1] if image.tile[0].args == _DEEP_GREY_WITH_ALPHA else [0, 1, 2]
         for at, tile in enumerate(image.tile):
             args = (
                 tuple(map(swapped, tile.args)) if type(tile.args) is tuple else swapped(tile.args)
             )
             image.tile[at] = tile._replace(args=args)
-        low = np.asarray(_upright(image))[..., :3]
+        low = np.asarray(_upright(image))[..., channels]
     pixels = 256 * np.asarray(high, np.float32)[..., :3] + low
     picture = _stretched(pixels)
     if high.mode == "RGBA":

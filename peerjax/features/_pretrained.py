@@ -6,7 +6,6 @@ import functools
 import hashlib
 import importlib.util
 import math
-import os
 import re
 import sys
 import textwrap
@@ -16,6 +15,8 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from PIL import Image
+
+from peerjax._cores import share_gpu_memory
 
 # Self-supervised, so it suits photographs of any subject; Apache-licensed; quick without a GPU.
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
@@ -65,16 +66,17 @@ class Pretrained:
         return self._vectors(*_load(self), items)
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, is_training: bool) -> Iterator[None]:
         """Keeps the model on a GPU, if one has room, and frees the GPU for JAX afterwards."""
         model, _ = _load(self)
+        if is_training:
+            _check_repeatable(self)
         import torch
 
         if not torch.cuda.is_available():
             yield
             return
-        # As in `configure`, for a program that did not call it.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        share_gpu_memory()  # For a program that did not call `configure`.
         try:
             try:
                 model.to("cuda")
@@ -132,26 +134,27 @@ def _pieces(model: Any, text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=2)
 def _load(source: Pretrained) -> tuple[Any, Any]:
-    """The model and, for images, its processor.
-
-    transformers draws the weights that a file lacks at random, so a model must give the same
-    vector after a second load.
-    """
+    """The model and, for images, its processor."""
     if Path(source.name).is_absolute() and _fingerprint(Path(source.name)) != source.revision:
         raise ValueError(
             f"The {source.role} encoder in {source.name} is gone or has changed since training; "
             "restore it, or fit again."
         )
+    with _explained(source.name, source.role), _quiet():
+        return _read(source)
+
+
+@functools.cache
+def _check_repeatable(source: Pretrained) -> None:
+    """transformers draws the weights that a file lacks at random, which a second load shows."""
     probe = "A trial." if source.role == "text" else Image.radial_gradient("L").convert("RGB")
     with _explained(source.name, source.role), _quiet():
-        first = source._vectors(*_read(source), [probe])
-        second = source._vectors(*(loaded := _read(source)), [probe])
+        first, second = (source._vectors(*load(source), [probe]) for load in (_load, _read))
     if not np.allclose(first, second, atol=_SAME_VECTOR):
         raise ValueError(
             f"The {source.role} encoder {source.name!r} gives other vectors at each load: its "
             "files lack some weights, or it works at random. Choose another model."
         )
-    return loaded
 
 
 def _read(source: Pretrained) -> tuple[Any, Any]:

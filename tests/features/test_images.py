@@ -67,13 +67,13 @@ def test_every_kind_of_file_looks_as_a_person_sees_it(tmp_path, image, style):
     np.testing.assert_allclose(found, np.asarray(half_dark().convert("RGB")), atol=8)
 
 
-def deep_png(pixels, clear=b""):
+def deep_png(pixels, clear=b"", colour_type=2):
     def chunk(kind, data):
         return (
             struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
         )
 
-    header = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 16, 2, 0, 0, 0)
+    header = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 16, colour_type, 0, 0, 0)
     rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
     chunks = {b"IHDR": header, b"tRNS": clear, b"IDAT": rows}
     body = b"".join(chunk(kind, data) for kind, data in chunks.items() if data)
@@ -105,6 +105,13 @@ def test_a_transparent_colour_of_16_bits_is_white(tmp_path):
     (tmp_path / "image.png").write_bytes(deep_png(pixels, struct.pack(">3H", 0, 0, 300)))
     found = np.asarray(open_image(tmp_path / "image.png", 100)).tolist()
     assert found == [[[255, 255, 255], [0, 0, 0], [255, 0, 0]]]
+
+
+def test_grey_of_16_bits_with_alpha_is_scaled_too(tmp_path):
+    pixels = np.array([[[4095, 65535], [819, 65535], [0, 65535], [0, 0]]])
+    (tmp_path / "image.png").write_bytes(deep_png(pixels, colour_type=4))
+    found = np.asarray(open_image(tmp_path / "image.png", 100)).tolist()
+    assert found == [[[grey] * 3 for grey in (255, 51, 0, 255)]]
 
 
 def test_a_folder_is_a_table_of_paths_and_labels(photos):

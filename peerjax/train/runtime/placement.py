@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from peerjax._cores import core_count
+from peerjax._cores import core_count, share_gpu_memory
 from peerjax.files import private_cache
 from peerjax.train.runtime import hosts
 
@@ -74,9 +74,8 @@ def configure(
                 "peerjax.configure() before the first JAX operation to use every core.",
                 stacklevel=2,
             )
-    # JAX would take most of a GPU when it starts, and leave an encoder no room.
     if importlib.util.find_spec("sentence_transformers"):
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        share_gpu_memory()
     joining = (coordinator, num_processes, process_id) != (None, None, None)
     # In JAX 0.12, CPU collectives hang when the processes of a job start with a filled cache.
     if (
