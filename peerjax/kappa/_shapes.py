@@ -58,9 +58,9 @@ def log_prior(score: Array, rows: Array, class_1: Array) -> Array:
     squares = (score - (members * score).sum(axis=2, keepdims=True) / mass) ** 2
     variance = (members * squares).sum(axis=(0, 2))[:, None] + _SMALLEST_VARIANCE
     density = xp.logaddexp(*(xp.log(mass) - (squares / variance + xp.log(variance)) / 2))
-    return special_functions(xp).log_softmax(
-        _fixed_log_prior() + _CLUSTER_ROWS * (share * density).sum(axis=1)
-    )
+    # JAX would remember the precision in which it first saw the cached array itself.
+    fixed = _fixed_log_prior().copy()
+    return special_functions(xp).log_softmax(fixed + _CLUSTER_ROWS * (share * density).sum(axis=1))
 
 
 @functools.cache

@@ -31,6 +31,17 @@ def test_allowed_errors_are_the_same_when_traced():
     assert jax.jit(_bounds.allowed_errors)(rows, 0.1, 0.05).tolist() == most.tolist()
 
 
+def test_an_estimate_traces_in_either_precision_within_one_process():
+    key, scores, labels = jax.random.key(0), np.arange(20.0), np.arange(20) % 2
+    for dtype in (np.float64, np.float32):
+        with jax.enable_x64(dtype is np.float64):
+            found = jax.eval_shape(
+                lambda *given: pj.estimate_noise(*given, key=key), scores, labels
+            )
+            assert found.e0.dtype == jax.eval_shape(pj.estimate_kappa, scores, scores)[0].dtype
+            assert found.e0.dtype == dtype
+
+
 def test_many_small_estimates_need_little_memory():
     scores = jax.ShapeDtypeStruct((200, 100), np.float32)
     compiled = jax.jit(jax.vmap(pj.estimate_kappa)).lower(scores, scores).compile()
