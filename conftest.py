@@ -1,5 +1,6 @@
 """Set-up for the tests and the doctests: four CPU devices, and a cache inside the checkout."""
 
+import gc
 import os
 from importlib import metadata
 from pathlib import Path
@@ -30,6 +31,8 @@ def pytest_configure(config):
 
 os.environ.setdefault("PEERJAX_CACHE_DIR", str(Path(__file__).parent / ".cache"))
 peerjax.configure(cpu_devices=4)
+# JAX's caches hold millions of objects, which Python would search for garbage again and again.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -9,9 +9,10 @@ SOURCES = [ROOT / "launch.py", *ROOT.glob("peerjax/**/*.py"), *ROOT.glob("experi
 
 def nodes():
     for path in SOURCES:
-        package = path.relative_to(ROOT).parts[:-1]
+        place = path.relative_to(ROOT)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            yield package, f"{path.relative_to(ROOT)}:{getattr(node, 'lineno', 0)}", node
+            if isinstance(node, ast.Import | ast.ImportFrom | ast.Attribute):
+                yield place.parts[:-1], f"{place}:{node.lineno}", node
 
 
 def imported(node):

@@ -155,5 +155,5 @@ def _program(classes: int, size: int, width: int, devices: int) -> Callable[...,
     call = traced("networks", make, (*placement.shapes(own), *shared))
     axes = (0,) * len(own) + (None,) * len(shared)
     mapped = jax.pmap(call, placement.AXIS, in_axes=axes, devices=jax.local_devices()[:devices])
-    program = jax.jit(mapped, compiler_options=placement.compiler_options(devices))
-    return program.lower(*placement.shapes(own, (devices,)), *shared).compile()
+    lowered = mapped.lower(*placement.shapes(own, (devices,)), *shared)
+    return lowered.compile(placement.compiler_options(devices))
