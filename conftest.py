@@ -29,6 +29,11 @@ def pytest_configure(config):
         os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
 
 
+def pytest_itemcollected(item):
+    if item.path.name == "compare-methods.md":
+        item.add_marker("slow")
+
+
 os.environ.setdefault("PEERJAX_CACHE_DIR", str(Path(__file__).parent / ".cache"))
 peerjax.configure(cpu_devices=4)
 # JAX's caches hold millions of objects, which Python would search for garbage again and again.

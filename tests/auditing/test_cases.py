@@ -80,6 +80,7 @@ def test_held_out_predictions_score_the_same_by_either_door():
     assert afresh == pytest.approx(own["estimate"], abs=0.015)
 
 
+@pytest.mark.slow
 def test_the_accuracy_s_range_allows_for_groups_that_are_right_or_wrong_together():
     held = []
     for seed in range(40):
@@ -96,6 +97,7 @@ def test_the_accuracy_s_range_allows_for_groups_that_are_right_or_wrong_together
     assert np.mean(held) >= 0.9
 
 
+@pytest.mark.slow
 def test_ranges_for_two_models_hard_labels_cover():
     held = []
     for seed in range(15):
@@ -110,6 +112,7 @@ def test_ranges_for_two_models_hard_labels_cover():
     assert np.mean(held) >= 0.93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checks", [0, 150])
 def test_the_range_of_an_auc_near_1_covers(checks):
     held = []
@@ -153,6 +156,7 @@ def test_aggregate_reads_answers_as_fit_does(tmp_path):
     assert (second["confidence"][:9] == 1).all() and set(second["label"]) == {"'-ve", "'+ve"}
 
 
+@pytest.mark.slow
 def test_clean_overlapping_classes_cost_little_accuracy():
     """Undoing the flips that they seem to have would cost 0.06."""
     gains = []
@@ -164,6 +168,7 @@ def test_clean_overlapping_classes_cost_little_accuracy():
     assert np.mean(gains) > -0.035
 
 
+@pytest.mark.slow
 def test_many_rows_of_overlapping_classes_have_their_flips_undone():
     """Taking these labels for clean would cost 0.05."""
     flips = np.array([[0.8, 0.2], [0.4, 0.6]])

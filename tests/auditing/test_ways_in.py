@@ -35,6 +35,7 @@ def assert_same(found, expected):
     np.testing.assert_array_equal(*(one.sheet(20)["design"] for one in (found, expected)))
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(
     seed=st.integers(0, 99),

@@ -53,7 +53,7 @@ def test_the_figures_are_measured(first, model):
     assert (first.basis_, first.checks_, model.basis_) == ("assumed", None, "checked")
     assert model.wrong_share_[1] < WRONG.mean() < model.wrong_share_[2]
     assert model.checks_["mistakes"] == "systematic"
-    assert model.transition_lower_[1, 0] > 0.25
+    assert model.transition_lower_[1, 0] > 2 * first.transition_upper_[1, 0]
     scores = model.evaluation_
     pd.testing.assert_frame_equal(scores.iloc[:, :3], first.evaluation_.iloc[:, :3])
     own, plain = scores[scores["metric"] == "accuracy"].itertuples()

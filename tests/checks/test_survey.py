@@ -42,6 +42,7 @@ def _chosen_between(seed):
     return [*known, filled(50, seed, after=known)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "plan",
     [
@@ -58,6 +59,7 @@ def test_weights_are_unbiased_however_the_checks_are_combined(plan):
     assert abs(np.mean(shares) - WRONG.mean()) < 3 * np.std(shares) / np.sqrt(60)
 
 
+@pytest.mark.slow
 def test_ranges_cover_though_the_model_is_wrong_and_beat_a_plain_sample():
     found = [measure_labels(survey(filled(150, seed))) for seed in range(80)]
     estimate, lower, upper = np.array([one.wrong_share for one in found]).T

@@ -8,6 +8,7 @@ import pytest
 from peerjax.cli.main import main
 
 
+@pytest.mark.slow
 def test_peer_loss_beats_cross_entropy(tmp_path, capsys):
     assert main(["demo", f"--out={tmp_path}"]) == 0
     summary = json.loads((tmp_path / "summary.json").read_text())
@@ -18,6 +19,7 @@ def test_peer_loss_beats_cross_entropy(tmp_path, capsys):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_launcher_runs_the_demo_by_default(tmp_path):
     launcher = Path(__file__).parents[2] / "launch.py"
     subprocess.run([sys.executable, launcher, "--tiny"], cwd=tmp_path, check=True)

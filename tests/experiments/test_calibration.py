@@ -1,10 +1,12 @@
 """A seeded slice of the calibration experiment."""
 
 import pandas as pd
+import pytest
 
 from experiments import Options, calibration
 
 
+@pytest.mark.slow
 def test_the_ranges_cover_and_say_something(tmp_path):
     calibration.main(Options(tmp_path, datasets=("separate", "clean", "small"), seeds=3))
     fits = pd.read_csv(tmp_path / "fits.csv")

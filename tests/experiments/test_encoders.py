@@ -7,6 +7,7 @@ import pytest
 from experiments import Options, _real, encoders
 
 
+@pytest.mark.slow
 def test_the_tiny_experiment_compares_on_texts_and_embeddings(tmp_path, monkeypatch):
     monkeypatch.setattr(encoders.sizes, "in_new_process", lambda job, *shape: job(*shape))
     monkeypatch.setattr("peerjax.configure", lambda: None)

@@ -1,8 +1,11 @@
 import json
 
 import pandas as pd
+import pytest
 
 from experiments import Options, advice, cleaning, real_noise
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_tiny_run_gives_every_method_the_same_checks(tmp_path):

@@ -67,6 +67,7 @@ def test_a_list_of_paths_with_your_own_encoder(photos, mean_colour):
         pj.save(model, photos / "model.npz")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="needs `encoders`")
 def test_a_folder_of_images(photos, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("PEERJAX_CACHE_DIR", str(tmp_path / "cache"))

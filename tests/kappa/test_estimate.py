@@ -27,6 +27,7 @@ def test_the_three_point_world_is_recovered():
     assert found.transition == approx(np.array([[0.9, 0.1], [0.3, 0.7]]), abs=0.006)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "prior", "gap", "most"), [(4000, 0.5, 2, 0.8), (300, 0.5, 3, 1), (8000, 0.08, 3, 0.6)]
 )
@@ -214,6 +215,7 @@ def test_the_published_estimators_match_their_formulas():
     assert (found.kappa, found.upper) == approx((f[best] / h[best], slides))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fit", "bbe"])
 def test_bootstrap_intervals_are_as_wide_as_the_spread_over_samples(method):
     estimates = [
@@ -253,6 +255,7 @@ def test_bad_input_names_its_cause(call, message):
         call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [2, 6])
 def test_intervals_cover_a_true_zero(gap):
     """Nominal coverage would miss two of six once in thirty tries."""

@@ -68,6 +68,7 @@ def test_a_pickled_sweep_opens_with_its_data_and_config():
     assert train.predict(config.model, runs.result.best, data.features).shape == (2, 120)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["finished", "interrupted"])
 def test_a_study_carries_on_to_the_same_table(stage, second):
     with pytest.warns(UserWarning, match="cannot be verified"):
@@ -76,6 +77,7 @@ def test_a_study_carries_on_to_the_same_table(stage, second):
     pd.testing.assert_frame_equal(table[list(expected)], expected, check_names=False, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_stored_study_takes_one_more_seed_but_no_other_job(second, monkeypatch):
     out, counts = second / "study-finished", trained_runs(monkeypatch)
     for _ in range(2):

@@ -111,7 +111,9 @@ class Page:
         return found
 
 
-@pytest.fixture(scope="package", params=_browser.BROWSERS)
+@pytest.fixture(
+    scope="package", params=[pytest.param(one, marks=pytest.mark.slow) for one in _browser.BROWSERS]
+)
 def browser(request, tmp_path_factory):
     downloads = tmp_path_factory.mktemp("downloads")
     if (driver := _browser.start(request.param, downloads)) is None:

@@ -72,6 +72,7 @@ def test_methods_with_grids_of_their_own_compete_as_one_setting(made_up):
     assert made_up.markdown().count("**") == 2
 
 
+@pytest.mark.slow
 def test_weights_and_split_give_the_table_s_figures_again(tmp_path, monkeypatch):
     def conduct(**options):
         plan = {"noise": {"none": None, "flips": (0.1, 0.3)}, "seeds": 2, "out": tmp_path}

@@ -98,6 +98,7 @@ def test_it_resumes_and_refuses_a_changed_job(study, folder, monkeypatch):
     assert all(path.suffix == ".json" for path in (folder / "runs").iterdir())
 
 
+@pytest.mark.slow
 def test_only_new_or_changed_runs_are_trained(tmp_path, monkeypatch):
     def conduct(rate=0.1, **changes):
         methods = {"co": pj.methods.CoTeaching(np.float64(rate)), "plain": "cross_entropy"}

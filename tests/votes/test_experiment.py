@@ -16,6 +16,7 @@ def test_a_simulated_crowd_is_as_accurate_as_it_says_and_thins_to_its_own_votes(
     assert (fewer["item"].value_counts() == 2).all() and fewer.equals(votes.loc[fewer.index])
 
 
+@pytest.mark.slow
 def test_the_tiny_experiment_writes_its_tables(tmp_path, monkeypatch):
     # The rivals take longer to import than all the rest takes to run.
     monkeypatch.setattr(annotators, "_has", lambda package: False)

@@ -358,6 +358,7 @@ def test_remarks_are_left_out_and_a_swap_is_named(tmp_path, capsys):
     assert "<bdi>ant</bdi> as <bdi>bee</bdi>" in page
 
 
+@pytest.mark.slow
 def test_the_tiny_experiment_writes_its_tables(tmp_path, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     machine_labels.main(Options(tmp_path, tiny=True, seeds=1))
