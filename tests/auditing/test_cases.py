@@ -31,6 +31,7 @@ def leaning(seed, rows=1500):
     return X, truth, np.where(X[:, 1] > 0.2, 0, truth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("confirmations", [0, 100])
 def test_known_corrections_leave_the_advice_no_worse(confirmations):
     X, truth, noisy = gaussian(1500, FLIPS, gap=3.0)

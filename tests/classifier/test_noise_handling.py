@@ -101,6 +101,7 @@ def test_probabilities_estimate_the_clean_posterior():
     assert np.abs(found - exact).mean() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::peerjax.NoiseWarning")
 def test_each_criterion_is_met_on_the_true_labels():
     options = {"gap": 2.8, "shares": [0.8, 0.2]}

@@ -367,7 +367,8 @@ def _die_at_a_move(arguments, moves):
     command(*arguments)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 3])
 def test_no_order_of_runs_edits_and_kills_loses_an_answer(tmp_path, seed):
     rng, project = np.random.default_rng(seed), Project(tmp_path, has_ids=seed % 2 == 0)
     answered, unsent, removed, size = set(), [], project.table[:0], 200

@@ -56,6 +56,7 @@ def peer_update(logits, labels):
     )[0]
 
 
+@pytest.mark.slow
 @four_devices
 @pytest.mark.parametrize(
     "loss",

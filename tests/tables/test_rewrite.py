@@ -39,6 +39,7 @@ def rewritten(path, cells, name="y", **options):
     return table, target
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     tables,

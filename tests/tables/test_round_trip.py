@@ -81,6 +81,7 @@ def write(table, dialect):
     return gzip.compress(data) if dialect["gzip"] else data
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.integers(0, 2**32), kinds, dialects)
 def test_any_dialect_reads_back(tmp_path_factory, seed, kinds, dialect):

@@ -15,6 +15,7 @@ def assert_lowers(function, *arguments):
     assert exported.platforms == ("cuda", "tpu") and "callback" not in exported.mlir_module()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [None, *methods.NAMES])
 def test_the_trainer(method, monkeypatch):
     monkeypatch.setattr("peerjax.train._mlp.on_cpu", lambda: False)
