@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from peerjax.pool import draw_sample
-from peerjax.pool._networks import fit_networks, start_compiling
+from peerjax.pool._networks import _program, fit_networks, start_compiling
 from peerjax.pool._programs import traced
+from peerjax.train.runtime import placement
 
 
 def test_each_network_learns_and_holds_its_fold_out():
@@ -23,6 +24,12 @@ def test_each_network_learns_and_holds_its_fold_out():
         means = [leanings[:, rows].mean(axis=1) for rows in (flipped, ~flipped)]
         np.testing.assert_allclose(*means, atol=0.2)
         assert np.mean((family.build(np.ones(2))(features)[:, 0] > 0) == truth) > 0.85
+
+
+def test_the_program_is_compiled_with_the_options_of_a_busy_cpu(monkeypatch):
+    monkeypatch.setattr(placement, "compiler_options", lambda devices: {"xla_unknown": 1})
+    with pytest.raises(RuntimeError, match="xla_unknown"):
+        _program.__wrapped__(2, 1024, 32, 1)
 
 
 def test_a_program_is_traced_once_and_again_if_its_file_is_damaged(tmp_path, monkeypatch):

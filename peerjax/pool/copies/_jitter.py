@@ -16,7 +16,7 @@ _NEIGHBOURS, _GATHERED_SHARE = 32, 0.2
 _GAP = 0.2
 # The share of the sets found that may be chance.
 _FALSE_DISCOVERIES = 0.01
-# A very large table is searched whole only if there are copies among about this many of its rows,
+# A very large table is searched whole only if there are copies among up to this many of its rows,
 # from all these branches of a tree. What that misses is about one row in 10,000, too few to matter.
 _ROWS_WORTH_PILOT, _PILOT_ROWS, _BRANCHES = 200_000, 64_000, 8
 
