@@ -156,4 +156,4 @@ def _program(classes: int, size: int, width: int, devices: int) -> Callable[...,
     axes = (0,) * len(own) + (None,) * len(shared)
     mapped = jax.pmap(call, placement.AXIS, in_axes=axes, devices=jax.local_devices()[:devices])
     lowered = mapped.lower(*placement.shapes(own, (devices,)), *shared)
-    return lowered.compile(placement.compiler_options(devices))
+    return lowered.compile(placement.compiler_options(devices, brief=size == min(_STEPS_BY_ROWS)))

@@ -27,9 +27,20 @@ def test_each_network_learns_and_holds_its_fold_out():
 
 
 def test_the_program_is_compiled_with_the_options_of_a_busy_cpu(monkeypatch):
-    monkeypatch.setattr(placement, "compiler_options", lambda devices: {"xla_unknown": 1})
+    monkeypatch.setattr(placement, "compiler_options", lambda *_, **__: {"xla_unknown": 1})
     with pytest.raises(RuntimeError, match="xla_unknown"):
         _program.__wrapped__(2, 1024, 32, 1)
+
+
+def test_options_that_xla_has_dropped_cost_only_their_own_set(monkeypatch):
+    monkeypatch.setattr(placement, "on_cpu", lambda: True)
+    monkeypatch.setattr(placement, "_BUSY_CPU_OPTIONS", busy := {"xla_dump_to": ""})
+    monkeypatch.setattr(placement, "_BRIEF_OPTIONS", brief := {"xla_disable_hlo_passes": "cse"})
+    assert placement.compiler_options(1024, brief=True) == busy | brief
+    assert placement.compiler_options(1024) == busy
+    assert placement.compiler_options(0, brief=True) == brief
+    monkeypatch.setattr(placement, "_BRIEF_OPTIONS", {"xla_unknown": 1})
+    assert placement.compiler_options(1024, brief=True) == busy
 
 
 def test_a_program_is_traced_once_and_again_if_its_file_is_damaged(tmp_path, monkeypatch):

@@ -29,6 +29,11 @@ _BUSY_CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_backend_optimization_level": 1,
 }
+# These take about a third off the compiling, and slow the program by up to half.
+_BRIEF_OPTIONS: dict[str, Any] = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_llvm_disable_expensive_passes": True,
+}
 # Each weight matrix is drawn by its own copy of the random generator, and LLVM takes about half a
 # second to optimise each copy. With this many, that costs more than running them unoptimised.
 _MANY_DRAWS = 6
@@ -126,9 +131,13 @@ def split_batch(batch_size: int) -> tuple[int, slice]:
     return devices, slice(jax.process_index() * rows, (jax.process_index() + 1) * rows)
 
 
-def compiler_options(devices: int) -> dict[str, Any] | None:
-    """XLA's options for a program that gives each of `devices` devices runs of its own."""
-    return _known(_BUSY_CPU_OPTIONS) if on_cpu() and devices >= core_count() else None
+def compiler_options(devices: int, *, brief: bool = False) -> dict[str, Any] | None:
+    """XLA's options for a program that gives each of `devices` devices runs of its own.
+
+    A `brief` one runs for less time than it takes to compile.
+    """
+    busy = _BUSY_CPU_OPTIONS if devices >= core_count() else {}
+    return _known(busy, _BRIEF_OPTIONS if brief else {}) if on_cpu() else None
 
 
 def starting_options(variables: Any) -> dict[str, Any] | None:
@@ -213,9 +222,10 @@ def _aligned(array: Any) -> np.ndarray:
     return copy
 
 
-def _known(options: dict[str, Any]) -> dict[str, Any] | None:
+def _known(*sets: dict[str, Any]) -> dict[str, Any] | None:
     """XLA's options come and go, and a sweep should lose only speed when one does."""
-    return options if _compiles_with(*options.items()) else None
+    known = (options for options in sets if options and _compiles_with(*options.items()))
+    return {name: value for options in known for name, value in options.items()} or None
 
 
 @functools.cache
