@@ -56,6 +56,9 @@ class Stack(NamedTuple):
     weights: dict[str, float]
     build: Callable[[], Blend]
 
+    def uses(self, family: Family) -> bool:
+        return any(self.weights[name] for name in family.priors)
+
 
 def stack(
     families: Sequence[Family],

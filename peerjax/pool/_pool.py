@@ -84,10 +84,8 @@ class Pool:
             fit_custom(model, f"{type(model).__name__} (estimators[{index}])", sample, rng)
             for index, model in enumerate(estimators)
         ]
-        self._relevance = None
-        if boosts:
-            boosted, self._relevance = fit_boosting(sample, rng)
-            self._fixed.append(boosted)
+        self._boosted = fit_boosting(sample, rng) if boosts else None
+        self._fixed += [self._boosted[0]] if self._boosted else []
         self._networks: list[Family] = []
 
     def ordinary(self) -> Stack:
@@ -114,17 +112,18 @@ class Pool:
         In a large sample, the costly members whose kind got no weight in `first` are left out.
         """
 
-        def is_promising(kind: str) -> bool:
-            earned = (one for name, one in first.weights.items() if name.startswith(kind))
-            return len(soft) < _SETTLING_ROWS or any(earned)
+        def is_promising(family: Family) -> bool:
+            return len(soft) < _SETTLING_ROWS or first.uses(family)
 
         targets = self.sample.targets(soft)
-        kept = [one for one in self._members if one[0] in SMOOTH or is_promising(one[0].name)]
+        fitted = zip(self._members, self._regressors, strict=True)
+        kept = [one for one, family in fitted if one[0] in SMOOTH or is_promising(family)]
         refitted = self._regress(kept, targets, noisy=False)
         # Relevance has seen every label, so it must stay out of the scores that measure the noise.
-        if self._relevance is not None and is_promising("boosted"):
+        boosted, relevance = self._boosted or (None, None)
+        if boosted and is_promising(boosted):
             name = "focused Gaussian kernel"
-            focused = kernel_ridge(name, self.sample, self._rng, power=2, relevance=self._relevance)
+            focused = kernel_ridge(name, self.sample, self._rng, power=2, relevance=relevance)
             refitted.append(focused.fit(targets, FOCUSED, noisy=False))
         members = refitted + self._networks + self._fixed
         return stack(members, self.sample, transition, likelihood, _DENOISED_PULL)

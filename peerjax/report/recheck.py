@@ -103,10 +103,10 @@ def render_sheet(
     header, *lines = _written(sheet)
     rows, naming = _rows(header, lines, project.keys), sheet.columns[0]
     is_named = naming not in (CODE, *images)
-    names, *parts = (cells[some].to_numpy().tolist() for some in (naming, texts, fields))
+    names, prose, values = (cells[some].to_numpy().tolist() for some in (naming, texts, fields))
     for at, (row, line) in enumerate(zip(rows, lines, strict=True)):
         row["name"] = f"{naming} {names[at]}" if is_named else f"Row {row['order']}"
-        row |= {"texts": parts[0][at], "fields": parts[1][at]}
+        row |= {"texts": prose[at], "fields": values[at]}
         row |= {"images": [column[at] for column in images.values()], "cells": line}
     data = {
         **{key: getattr(project, key) for key in ("table", "known", "released")},

@@ -94,7 +94,8 @@ def test_a_large_sample_refits_only_the_forests_that_earned_weight(monkeypatch):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(100, 2))
     pool = Pool(sample := sample_of(features, features[:, 0] > 0, rng), rng)
-    first = pool.ordinary()._replace(weights={"trees, a": 0.1, "oblique trees, a": 0.0})
+    first = pool.ordinary()
+    first = first._replace(weights={name: name.startswith("trees") for name in first.weights})
     certain = np.eye(2)[sample.labels]
     for rows, is_kept in ((101, True), (100, False)):
         monkeypatch.setattr("peerjax.pool._pool._SETTLING_ROWS", rows)

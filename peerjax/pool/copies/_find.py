@@ -56,17 +56,14 @@ def find_copies(
     if not any_size:
         equal = _dissolved(equal, np.bincount(equal)[equal] > most, np.arange(len(dense)))
 
-    pairs = [
-        edited_pairs(columns, dense, rng),
-        restamped_pairs(columns, rng),
-        firsts[jittered_pairs(dense, firsts, rng)],
-    ]
+    edited, restamped = edited_pairs(columns, dense, rng), restamped_pairs(columns, rng)
+    pairs = np.hstack([edited, restamped, firsts[jittered_pairs(dense, firsts, rng)]])
     if sparse is not None:
         # Rows with equal dense columns can still hold different words or rare categories.
-        pairs = [pair[:, _share_most(sparse, pair)] for pair in pairs]
+        pairs = pairs[:, _share_most(sparse, pairs)]
         distinct = (sparse, dense) if len(firsts) == len(dense) else (sparse[firsts], dense[firsts])
-        pairs.append(firsts[reworded_pairs(*distinct, rng)])
-    near = _components(equal[np.hstack(pairs)], equal.max() + 1)[equal]
+        pairs = np.hstack([pairs, firsts[reworded_pairs(*distinct, rng)]])
+    near = _components(equal[pairs], equal.max() + 1)[equal]
     refused = np.bincount(near)[near] > most
     if labels is not None:
         refused |= _holds_most_of_a_class(near, labels)
@@ -90,8 +87,7 @@ def _dissolved(codes: np.ndarray, where: np.ndarray, finer: np.ndarray) -> np.nd
 
 def _share_most(sparse: Any, pairs: np.ndarray) -> np.ndarray:
     """Whether each pair's sparse rows have a cosine of at least a half, or are both empty."""
-    own = squared_lengths(sparse)[pairs].sum(axis=0) if pairs.size else 0
-    return 4 * paired_products(sparse, pairs) >= own
+    return 4 * paired_products(sparse, pairs) >= squared_lengths(sparse)[pairs].sum(axis=0)
 
 
 def _holds_most_of_a_class(codes: np.ndarray, labels: np.ndarray) -> np.ndarray:
