@@ -15,8 +15,10 @@ _WORTH_A_DECIMAL = 0.15  # The widest range whose estimate gets one.
 _CLASSES_ON_A_TERMINAL = 5
 # If this many checks find no wrong label, under a tenth of the labels are wrong.
 _FIRST_LOOK = 30
-# Below this share, labels look clean. Below this many mended, a hundred checks are not worth it.
-_FEW_WRONG, _WORTH_MENDING = 0.02, 2
+# Labels look clean if the wrong share is below the first, and its whole range below the second.
+_FEW_WRONG, _FEW_AT_MOST = 0.02, 0.1
+# Below this many mended, a hundred checks are not worth it.
+_WORTH_MENDING = 2
 _ASSUMED = (
     "These figures are assumed, not measured: they take a wrong label to depend on the true class "
     "alone. Mistakes that lean one way, so that similar rows get the same wrong label, can be "
@@ -276,7 +278,7 @@ def paragraphs(summary: Summary) -> list[list[str]]:
 
 def advice(summary: Summary) -> list[str]:
     """What to do next: the verdict, and then any reason."""
-    done, wrong = summary["checks"] or {"checked": 0}, wrong_share(summary)
+    done = summary["checks"] or {"checked": 0}
     look = f"A first {_FIRST_LOOK} checks would show"
     if done["checked"] == summary["rows"]:
         return ["Every row is checked, so nothing is left to do."]
@@ -286,7 +288,7 @@ def advice(summary: Summary) -> list[str]:
             return [verdict, "Each further check mends only its own row."]
         return [verdict, f"{look} roughly how many labels are wrong."]
     if not is_checked(summary):
-        if not summary["flagged"] and (wrong.estimate or 0) < _FEW_WRONG:
+        if _looks_clean(summary):
             return ["The labels look clean.", f"{look} if many mistakes hide by leaning one way."]
         return ["Check a sample, to measure these figures and mend labels.", precision(summary)]
     if summary["would_mend"][str(FURTHER_CHECKS)] < _WORTH_MENDING:
@@ -294,6 +296,12 @@ def advice(summary: Summary) -> list[str]:
     if summary["goal"] == "measure":
         return ["Check more rows to narrow the ranges.", precision(summary)]
     return ["Check more rows for as long as what they would mend is worth your time."]
+
+
+def _looks_clean(summary: Summary) -> bool:
+    if summary["flagged"] or not is_known(summary):
+        return False
+    return bool(summary["wrong_share"] < _FEW_WRONG and summary["wrong_share_upper"] < _FEW_AT_MOST)
 
 
 def next_step(summary: Summary, page: str, sheet: str) -> list[str]:

@@ -212,6 +212,16 @@ def test_the_advice_fits_the_table(tmp_path):
     )
 
 
+def test_labels_do_not_look_clean_while_many_may_be_wrong(tmp_path):
+    rng = np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(3), 120)
+    labels = (chances.cumsum(axis=1) < rng.random((120, 1))).sum(axis=1)
+    summary = written(pj.audit(labels, probabilities=chances), tmp_path)[1]
+    assert not summary["flagged"] and summary["wrong_share"] < 0.02
+    assert summary["wrong_share_upper"] > 0.2
+    assert findings.advice(summary)[0].startswith("Check a sample")
+
+
 def test_an_estimate_with_a_wide_range_is_not_given(tmp_path):
     found = audit(3)
     figures = dataclasses.replace(found.findings, wrong_share=(0.37, 0, 0.7))
