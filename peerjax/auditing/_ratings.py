@@ -53,6 +53,8 @@ def ratings(
             annotators = _widened(annotators, *assumed_share)
         elif not pairs:  # Neither features nor peers can question a vote.
             annotators = annotators.assign(accuracy=np.nan, lower=0.0, upper=1.0)
+        elif panel.is_unrelated:  # All may guess, or one alone may be right.
+            annotators = annotators.assign(lower=0.0, upper=1.0)
     if len(checks.rows):
         truth = checked_items(evidence)[item]
         for name, chosen in (("checked", truth >= 0), ("right", truth == label)):
@@ -176,6 +178,11 @@ def _notes(voters: Voters, verdict: Verdict) -> list[str]:
         notes.append(
             "Few items have a second vote, and the features do not tell the annotators apart, so "
             "all are weighed alike."
+        )
+    if voters.panel.is_unrelated:
+        notes.append(
+            "The annotators agree no more than chance could explain, so their consensus may say "
+            "nothing. If their votes came from separate files, see whether the rows line up."
         )
     if len(echoing := names[verdict.flag == "redundant"]):
         notes.append(

@@ -220,3 +220,12 @@ def test_lone_votes_with_useless_features_are_kept_and_claim_nothing():
     assert (found.labels["label"] == WIDE["a0"]).all()
     assert found.labels["confidence"].isna().all()
     assert found.annotators.loc["a0", ["lower", "upper", "flag"]].tolist() == [0, 1, ""]
+
+
+def test_columns_that_do_not_line_up_get_a_warning_and_ranges_that_hold():
+    rng = np.random.default_rng(0)
+    shuffled = named(panel(3, 0.9, 0.9, 0.9).apply(rng.permutation))
+    with pytest.warns(pj.NoiseWarning, match="no more than chance"):
+        found = pj.audit(shuffled)
+    assert found.wrong_share[1] <= 1 - right(found.rows["given_label"]) <= found.wrong_share[2]
+    assert (found.annotators["lower"] < 1 / 3).all() and (found.annotators["upper"] > 0.9).all()

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from peerjax import theory
 from peerjax.inference import ClassNoise, posterior
 from peerjax.inference.votes import Shape, Votes, fit_crowd, peer_scores, weigh_votes
+from peerjax.inference.votes._chance import are_unrelated
 from tests.votes.crowds import ITEMS, TRUTH, answers, beliefs, panel
 
 ACCURACIES = (0.9, 0.8, 0.7, 0.6, 0.5)
@@ -104,3 +105,17 @@ def test_a_sure_belief_rates_a_small_panel_as_the_truth_would():
     wide = panel(8, 0.9, 0.6, 0.4)[:150]
     verdict = weigh_votes(sparse(wide), Shape(150, 3, 3), belief=beliefs(6.0)[:150])
     np.testing.assert_allclose(verdict.accuracy, wide.eq(TRUTH[:150], axis=0).mean(), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "inverters", "annotators", "share"),
+    [(0.5, 0, 4, 0.94), (0.5, 0, 100, 0.94), (0.75, 0, 100, 0), (0.8, 1, 4, 0), (0.8, 2, 4, 0)],
+)
+def test_only_independent_votes_are_unrelated(accuracy, inverters, annotators, share):
+    rng, items, found = np.random.default_rng(0), np.arange(200).repeat(4), []
+    for _ in range(300):
+        who = rng.random((200, annotators)).argsort()[:, :4].ravel()
+        labels = items % 2 ^ (rng.random(800) > accuracy) ^ (who < inverters)
+        votes = Votes(items, who, labels, np.ones(800))
+        found.append(are_unrelated(votes, Shape(200, annotators, 2)))
+    assert np.mean(found) == pytest.approx(share, abs=0.04)

@@ -1,5 +1,7 @@
 """The noise in one label a row, as the votes see it."""
 
+import dataclasses
+
 import numpy as np
 
 from peerjax.inference import Noise
@@ -32,3 +34,19 @@ def noise_of(labels: np.ndarray, truth: np.ndarray, vote_errors: float) -> Noise
     lower, upper = np.where(identity, 1 - most, least), np.where(identity, 1 - least, most)
     fewest, at_most = map(float, limits(np.array(share), np.array(rows), np.array(slack)))
     return Noise(transition, lower, upper, "ok", (float(share), fewest, at_most), np.diag(most))
+
+
+def up_to_chance(noise: Noise, labels: np.ndarray) -> Noise:
+    """Widens the ranges to hold `labels` that are independent of the true class."""
+    counts = np.bincount(labels, minlength=len(noise.transition))
+    least, most = wilson_interval(shares := counts / len(labels), np.array(len(labels)))
+    lower, upper = np.minimum(noise.lower, least), np.maximum(noise.upper, most)
+    share, fewest, at_most = noise.wrong_share
+    by_chance = float(wilson_interval(1 - shares @ shares, np.array(len(labels)))[1])
+    return dataclasses.replace(
+        noise,
+        lower=lower,
+        upper=upper,
+        wrong_share=(share, fewest, max(at_most, by_chance)),
+        most_random=1 - np.diag(lower),
+    )

@@ -6,12 +6,15 @@ import functools
 import numpy as np
 
 from peerjax.inference import Known, Noise
-from peerjax.inference.votes._noise import noise_of
+from peerjax.inference.votes._chance import are_unrelated
+from peerjax.inference.votes._noise import noise_of, up_to_chance
 from peerjax.inference.votes._types import Shape, Votes
 from peerjax.inference.votes._weigh import Verdict, weigh_votes
 
 # The votes identify the annotators once this share of the items, or this many, have a second vote.
 _OVERLAP_SHARE, _OVERLAP_ITEMS = 0.3, 1000
+# On fewer such items, chance could explain even a good panel's agreement.
+_ITEMS_TO_DOUBT = 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +38,12 @@ class Panel:
     @property
     def is_overlapping(self) -> bool:
         return bool((self.sizes > 1).sum() >= min(_OVERLAP_SHARE * len(self.sizes), _OVERLAP_ITEMS))
+
+    @functools.cached_property
+    def is_unrelated(self) -> bool:
+        """Whether the votes may say nothing of the items, for all that their agreement shows."""
+        is_testable = self.is_overlapping and (self.sizes > 1).sum() >= _ITEMS_TO_DOUBT
+        return bool(is_testable) and are_unrelated(*self._cast)
 
     @functools.cached_property
     def alone(self) -> Verdict:
@@ -68,7 +77,8 @@ class Panel:
     def noise(self, labels: np.ndarray, verdict: Verdict) -> Noise:
         """The noise in the rows' `labels`."""
         errors = 1 - verdict.posterior[self.votes.item, self.votes.label].mean()
-        return noise_of(labels, verdict.posterior[self.item], errors)
+        found = noise_of(labels, verdict.posterior[self.item], errors)
+        return up_to_chance(found, labels) if self.is_unrelated else found
 
     def weigh(
         self,
