@@ -6,6 +6,7 @@ from typing import Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtri
 from jax.typing import ArrayLike
 
 from peerjax.kappa import _fit, _ratio
@@ -138,7 +139,7 @@ def estimate_noise(
     summary, interval = _summary(rates, upper, share, unknown, valid, fit), None
     if resampled is not None:
         drawn, shares = resampled
-        lowered = jnp.maximum(drawn - _excess(bins, fit), 0)
+        lowered = (jnp.minimum(drawn, _least_rates(fit, delta)) - _excess(bins, fit)).clip(0)
         both = (jax.vmap(_proportions)(one * unknown, shares) for one in (drawn, lowered))
         samples = (jnp.stack(pair, axis=1) for pair in zip(*both, strict=True))
         interval = NoiseIntervals(*map(functools.partial(_interval, delta=delta), samples, summary))
@@ -179,9 +180,10 @@ def _kappa_summary(
     signal, interval = fit.log_bayes_factor > _fit.SIGNAL, None
     if resampled is not None:
         low, high = _interval(resampled, kappa, delta)
+        least = _least_rates(fit, delta)[1]
+        low = jnp.minimum(low, least / (1 - least) * odds) - _excess(bins, fit)[1] * odds
         # Resampling invents differences between samples that have none.
-        ends = low - _excess(bins, fit)[1] * odds, jnp.maximum(high, jnp.where(signal, 0, upper))
-        interval = jnp.maximum(jnp.stack(ends), 0)
+        interval = jnp.stack([low.clip(0), jnp.maximum(high, jnp.where(signal, 0, upper))])
     return kappa, upper, signal, _levels_off(fit)[1], interval
 
 
@@ -236,6 +238,12 @@ def _excess(bins: Bins, fit: _fit.Fit) -> jax.Array:
 
     ends = at_end(rows, 1 - fit.posterior), at_end(rows[::-1], fit.posterior[::-1])
     return jnp.stack(ends) * (1 - fit.rates.sum())
+
+
+@jax.jit
+def _least_rates(fit: _fit.Fit, delta: Array) -> jax.Array:
+    """The low end of the shapes' rates. Resamples miss it where the data cannot choose a shape."""
+    return jnp.maximum(fit.rates + ndtri(delta / 2) * fit.spread, 0)
 
 
 @jax.jit

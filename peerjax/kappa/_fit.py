@@ -39,9 +39,14 @@ _FEW_SHAPES = 384
 
 
 class Fit(NamedTuple):
-    """`rates` and `level_chance` are `[2]`, low tail first; `posterior` has one value a bin."""
+    """`posterior` has one value a bin, and the other arrays are `[2]`, low tail first.
+
+    Attributes:
+        spread: Each rate's standard deviation over the shapes, as the fit weighs them.
+    """
 
     rates: Array
+    spread: Array
     log_bayes_factor: Array
     level_chance: Array
     posterior: Array
@@ -129,6 +134,7 @@ def _averaged(bins: Bins, shapes: _Shapes) -> tuple[Fit, Array]:
     flips = [_tails.flip_rate(tails[end], rates[end], contrast, weights) for end in (0, 1)]
     found = Fit(
         rates=xp.stack(flips),
+        spread=xp.sqrt(xp.square(rates - (rates @ weights)[:, None]) @ weights),
         log_bayes_factor=special.logsumexp(prior + evidence) - _constant_evidence(bins),
         level_chance=xp.stack([_tails.level_chance(tail, contrast, untempered) for tail in tails]),
         posterior=running_max(xp.minimum((weights[:, None] * class_1).sum(axis=0), 1)),

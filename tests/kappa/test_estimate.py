@@ -270,6 +270,17 @@ def test_intervals_cover_a_true_zero(gap):
     assert (np.count_nonzero(lows, axis=0) <= 1).all()
 
 
+def test_intervals_reach_zero_where_a_small_sample_cannot_tell_overlap_from_flips():
+    lows = []
+    for seed in range(6):
+        rng, options = np.random.default_rng(seed), {"key": jax.random.key(seed), "draws": 4}
+        other, component = rng.normal([[0], [1]], size=(2, 300))
+        rates = pj.estimate_noise(np.r_[other, component], np.arange(600) >= 300, **options)
+        share = pj.estimate_kappa(other, component, **options)
+        lows.append([share.interval[0], rates.interval.e0[0], rates.interval.e1[0]])
+    assert (np.count_nonzero(lows, axis=0) <= 1).all()
+
+
 def test_the_interval_holds_with_samples_of_very_unequal_sizes():
     rng = np.random.default_rng(0)
     mixed, pure = rng.normal(5 * (np.arange(6000) < 1800)), rng.normal(5, size=300)
