@@ -10,7 +10,7 @@ from peerjax.tables._labels import (
     is_continuous,
     read_labels,
 )
-from peerjax.tables._names import looks_like_id
+from peerjax.tables._names import columns_from, looks_like_id
 from peerjax.tables._read import Table, read_table, schema_of
 from peerjax.tables._text import (
     NO_VALUE,
@@ -35,6 +35,7 @@ __all__ = [
     "Labels",
     "ReadOptions",
     "Table",
+    "columns_from",
     "convert_frame",
     "counted",
     "find_label",

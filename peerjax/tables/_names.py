@@ -56,6 +56,12 @@ def match_columns(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]
     return found
 
 
+def columns_from(prefix: str, names: Sequence[str]) -> list[str]:
+    """The columns that start with `prefix` as it is typed, or else in any letter case."""
+    exact = [name for name in names if name.startswith(prefix)]
+    return exact or [name for name in names if name.casefold().startswith(prefix.casefold())]
+
+
 def locate(wanted: str, names: Sequence[str]) -> str | None:
     """The column with this name, or else at this position: 1, 2, ..., `first` or `last`."""
     if found := match_columns([wanted], names):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from peerjax.tables import Labels, Table, listing, places, quote
+from peerjax.tables import Labels, Table, columns_from, listing, places, quote
 from peerjax.workflow._features import check_finite
 from peerjax.workflow._options import UsageError
 
@@ -21,7 +21,7 @@ def model_columns(
         for typed in [group] if group in table.names else filter(None, group.split(",")):
             if not typed.endswith("*") or typed in table.names:
                 models[table.find(typed)] = [table.find(typed)]
-            elif found := [name for name in table.names if name.startswith(typed[:-1])]:
+            elif found := columns_from(typed[:-1], table.names):
                 models[typed] = found
             else:
                 raise ValueError(f"{table.source}: no column starts with {quote(typed[:-1])}.")
@@ -56,7 +56,7 @@ def predicted(
             raise ValueError(
                 f"{table.source}: {quote(model)} needs numbers, unlike {listing(text)}."
             )
-        classes = [spelt(name.removeprefix(model.removesuffix("*"))) for name in columns]
+        classes = [spelt(name[len(model.removesuffix("*")) :]) for name in columns]
         return table.frame.loc[index, columns].set_axis(pd.Index(classes, dtype=object), axis=1)
     written = table.written(columns[0]).loc[index]
     texts = written.unique()

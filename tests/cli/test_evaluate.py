@@ -107,3 +107,11 @@ def test_bad_columns_are_named(flags, status, message, tmp_path, capsys):
     _table().assign(gaps=ANSWERS.mask(INDEX == "0002"), none="").to_csv(tmp_path / "test.csv")
     assert main(["evaluate", str(tmp_path / "test.csv"), *flags]) == status
     assert message in capsys.readouterr().err
+
+
+def test_a_prefix_finds_its_columns_in_any_letter_case(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _table().rename(columns=str.upper).to_csv("test.csv")
+    assert main(_FLAGS) == 0
+    accuracy = pd.read_csv("run/evaluation.csv").query("metric == 'accuracy'").set_index("model")
+    assert accuracy["noisy"]["p_*"] == pytest.approx(np.mean(BELIEF.argmax(axis=1) == GIVEN))
