@@ -119,3 +119,8 @@ def test_only_independent_votes_are_unrelated(accuracy, inverters, annotators, s
         votes = Votes(items, who, labels, np.ones(800))
         found.append(are_unrelated(votes, Shape(200, annotators, 2)))
     assert np.mean(found) == pytest.approx(share, abs=0.04)
+
+
+def test_constant_answers_are_not_called_unrelated():
+    items, who = np.divmod(np.arange(300), 3)
+    assert not are_unrelated(Votes(items, who, who % 2, np.ones(300)), Shape(100, 3, 2))

@@ -16,6 +16,8 @@ from peerjax.kappa import Z95
 
 # In this share of unrelated crowds, someone stands out by luck.
 _LUCK = 0.01
+# Sums of scores move in steps of about one vote. A smaller spread or excess shows nothing.
+_STEP = 1.0
 
 
 def are_unrelated(votes: Votes, shape: Shape) -> bool:
@@ -26,9 +28,9 @@ def are_unrelated(votes: Votes, shape: Shape) -> bool:
     found, size = jax.device_get(_against_other_votes(*padded(votes, shape)))
     score, error = (np.nan_to_num(size * one) for one in (found.score, found.error))
     # Each pair of votes is in two scores, which doubles the variance of their sum.
-    is_level = abs(score.sum()) < Z95 * np.sqrt(2 * error @ error)
-    stands_out = (abs(score) > ndtri(1 - _LUCK / 2 / shape.annotators) * error) & (error > 0)
-    return bool(is_level and not stands_out.any())
+    spread = np.sqrt(2 * error @ error)
+    stands_out = abs(score) > ndtri(1 - _LUCK / 2 / shape.annotators) * error + _STEP
+    return bool(spread > _STEP and abs(score.sum()) < Z95 * spread and not stands_out.any())
 
 
 @functools.partial(jax.jit, static_argnames="shape")
