@@ -16,17 +16,16 @@ collect_ignore = ["peerjax/train/_nnx.py", "tests/released/write_6e20632.py"]
 # Its examples are the docstrings', which run in their own modules.
 collect_ignore += ["docs/reference"]
 
-# Most tests spend their time compiling small programs, and this saves a third of it. The slow
-# tests compile as users do. XLA aborts on a flag that it does not know, hence the version.
-_QUICK_COMPILING = (
-    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0 "
-    "--xla_llvm_disable_expensive_passes=true"
-)
+# Most tests spend their time compiling small programs, so each tier optimises them less. The slow
+# tests train for too long to go without. Plain `pytest` compiles as users do.
+_LIGHT = "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true"
+_XLA_FLAGS = {"slow": _LIGHT, "not slow": f"{_LIGHT} --xla_backend_optimization_level=0"}
 
 
 def pytest_configure(config):
-    if config.option.markexpr == "not slow" and metadata.version("jaxlib").startswith("0.10."):
-        os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
+    # XLA aborts on a flag that it does not know, hence the version.
+    if config.option.markexpr in _XLA_FLAGS and metadata.version("jaxlib").startswith("0.10."):
+        os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS[config.option.markexpr])
 
 
 def pytest_itemcollected(item):
