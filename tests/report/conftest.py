@@ -9,10 +9,14 @@ import pytest
 from experiments import _browser
 
 pytest.importorskip("selenium")
+from selenium.common import WebDriverException
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 PHONE, DESK = 340, 1200
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
+# The recheck page is inert while it loads itself again.
+IS_READY = "return document.readyState === 'complete' && !document.body.inert"
 # The pages' policy blocks every request, and so an attempt at one is a violation.
 WATCH = """() => {
   window.mishaps = [];
@@ -30,6 +34,8 @@ class Page:
         size = {"width": width, "height": 740}
         self.driver.browsing_context.set_viewport(self.driver.current_window_handle, viewport=size)
         self.driver.get(Path(path).as_uri())
+        patient = WebDriverWait(self.driver, 20, 0.05, [WebDriverException])
+        patient.until(lambda _: self.run(IS_READY))
         assert self.run("return document.documentElement.scrollWidth") <= width
         return self
 

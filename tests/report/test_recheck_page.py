@@ -189,6 +189,26 @@ def test_answers_stay_with_their_rows_their_sample_and_their_table(page, tmp_pat
     assert not page.open(project.file("page")).find("#save").is_enabled()
 
 
+@pytest.mark.parametrize(("bad_loads", "answered"), [(2, 1), (99, 0)])
+def test_a_store_that_the_browser_will_drop_is_not_trusted(page, visit, bad_loads, answered):
+    visit().press("1")
+    throwaway = """() => {
+      const [kept, real] = [new Map(), Object.getOwnPropertyDescriptor(window, "localStorage").get];
+      const value = { getItem: (key) => kept.get(key) ?? null, setItem: kept.set.bind(kept) };
+      const isBad = () => (history.state?.reloads ?? 0) < BAD;
+      const get = () => (window.store ??= isBad() ? value : real.call(window));
+      Object.defineProperty(window, "localStorage", { get });
+    }"""
+    pinned = page.driver.script.pin(throwaway.replace("BAD", str(bad_loads)))
+    try:
+        visit()
+    finally:
+        page.driver.script.unpin(pinned)
+    assert page.text("#count") == f"{answered} of 4 answered"
+    assert page.find("#forgetful").is_displayed() == (not answered)
+    visit()
+
+
 def test_parts_of_a_sheet_merge_into_one_sample(page, tmp_path):
     project, files = test_update.Project(tmp_path), []
     for part in "12":

@@ -4,6 +4,7 @@
 // its content, and `lines`, which has by design the row's place on each sheet.
 const SKIP = "";
 const STORE = `peerjax-answers:${data.project}`;
+const MOST_RELOADS = 3;
 const state = { rows: {}, parts: 1, part: 0, file: "" };
 let isForgetful = false;
 
@@ -30,6 +31,18 @@ function change(action) {
   } catch {
     isForgetful = true;
   }
+}
+
+// In about 1 load of 70, Chromium gives a local file an empty store and drops what is put there. So
+// a store is trusted only if it holds what an earlier load left. False asks for another load.
+function openStore() {
+  const isKept = stored(STORE) !== null;
+  const reloads = history.state?.reloads ?? 0;
+  change(() => data.released.forEach(takeOver));
+  const isSettled = isKept || isForgetful || reloads === MOST_RELOADS;
+  history.replaceState({ reloads: isSettled ? 0 : reloads + 1 }, "");
+  isForgetful ||= isSettled && !isKept;
+  return isSettled;
 }
 
 const labelOf = (row) => state.rows[row.key]?.label ?? null;

@@ -226,6 +226,10 @@ $("revisit").onclick = () => {
   go(nextOpen());
 };
 data.designs = new Set(data.rows.map((row) => row.design));
-change(() => data.released.forEach(takeOver));
-$("sharing").open = state.parts > 1;
-go(nextOpen());
+if (openStore()) {
+  $("sharing").open = state.parts > 1;
+  go(nextOpen());
+} else {
+  document.body.inert = true;
+  location.reload();
+}
