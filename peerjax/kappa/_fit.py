@@ -39,10 +39,11 @@ _FEW_SHAPES = 384
 
 
 class Fit(NamedTuple):
-    """`posterior` has one value a bin, and the other arrays are `[2]`, low tail first.
+    """`rates`, `spread` and `level_chance` are `[2]`, low tail first.
 
     Attributes:
         spread: Each rate's standard deviation over the shapes, as the fit weighs them.
+        posterior: One value a bin.
     """
 
     rates: Array
