@@ -47,7 +47,7 @@ def assume(evidence: Evidence, scores: Scores) -> Assumed:
             verdict = panel.weigh(*known, checked_items(evidence))
         is_voted = panel.sizes.max() > 1 or not (is_blind or unchecked.alike)
         if panel.is_overlapping or (is_voted and is_blind):
-            is_weak = noise.status == "no_signal" and not is_blind
+            is_weak = noise.status == "no_signal" and (not is_blind or panel.is_unrelated)
             status: Status = "no_signal" if is_weak else "ok"
             noise = dataclasses.replace(panel.noise(given, unchecked), status=status)
     if panel is not None and verdict is not None and is_voted:

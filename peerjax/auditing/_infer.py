@@ -52,7 +52,7 @@ def infer(evidence: Evidence, scores: Scores, assumed: Assumed | None = None) ->
         figures = _assumed_figures(checks, scores, assumed, advice)
     else:
         figures = _measured_figures(survey, assumed.noise)
-    is_informed = assumed.is_voted or survey is not None
+    is_informed = survey is not None or (assumed.is_voted and not evidence.cast.is_unrelated)
     status = "ok" if is_informed else figures["status"]
     every = _with_gaps(evidence, scores, chances)
     if survey is None:

@@ -43,9 +43,11 @@ def cautions(evidence: Evidence, scores: Scores, status: str) -> list[str]:
     notes += _rare_classes(evidence.given) if scores.source == "pool" else []
     if status != "no_signal":
         return notes + [OVERLAP] * (status == "overlap")
+    if scores.source == "shares" and evidence.cast.is_unrelated:  # The ratings' notes say so.
+        return notes
     if evidence.checks.is_sample:
         rest = "The noise is measured on the checked rows alone."
-    elif evidence.panel is not None and evidence.panel.sizes.max() > 1:
+    elif evidence.cast.sizes.max() > 1 and not evidence.cast.is_unrelated:
         rest = "The audit and the annotators' ratings rest on the votes alone."
     else:
         rest = "So no noise rates are estimated and no rows are flagged."

@@ -51,7 +51,8 @@ def ratings(
         notes = [*_own_spelling(voters, classes), *_notes(voters, verdict)]
         if not panel.is_overlapping and assumed_share[2] < 1:
             annotators = _widened(annotators, *assumed_share)
-        elif not pairs:  # Neither features nor peers can question a vote.
+        elif not pairs or (panel.is_unrelated and figures["status"] == "no_signal"):
+            # Neither features nor peers can question a vote.
             annotators = annotators.assign(accuracy=np.nan, lower=0.0, upper=1.0)
         elif panel.is_unrelated:  # All may guess, or one alone may be right.
             annotators = annotators.assign(lower=0.0, upper=1.0)
@@ -61,13 +62,14 @@ def ratings(
             annotators[name] = np.bincount(who[chosen], minlength=len(annotators))
         if verdict is not None:
             annotators, confusion = _by_checks(evidence, survey, chances, annotators, confusion)
-    annotators["mix_up"] = _mix_ups(evidence, confusion, figures["class_prior"][checks.columns])
+    mix_ups = _mix_ups(evidence, confusion, figures["class_prior"][checks.columns])
+    annotators["mix_up"] = np.where(annotators["accuracy"].isna(), "", mix_ups)
     return {
         "annotators": annotators,
         "confusion": confusion,
         "votes": votes,
         "agreement": backers / np.where(votes > 0, votes, np.nan),
-        "disputed": (backers < votes) & (rows["confidence"].to_numpy() < _SETTLED),
+        "disputed": (backers < votes) & ~(rows["confidence"].to_numpy() >= _SETTLED),
         "pair_agreement": float((counts * (counts - 1)).sum() / pairs) if pairs else np.nan,
         "alpha": krippendorff_alpha(counts, evidence.scale),
         "notes": notes,

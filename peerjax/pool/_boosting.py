@@ -32,6 +32,13 @@ _TRIAL_TREES = 8
 _EARLY_TREES = 20
 
 
+class Boosting(NamedTuple):
+    """The members, and how much each column helped them."""
+
+    family: Family
+    relevance: np.ndarray
+
+
 class _Boosted(NamedTuple):
     """One fold's trees, each tree's values by node, and each stage's scores of the held rows."""
 
@@ -52,11 +59,8 @@ def try_boosting(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     return scores
 
 
-def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.ndarray]:
-    """Cross-fits on the noisy labels, and says how much each column helped.
-
-    New rows get the mean of the folds' models.
-    """
+def fit_boosting(sample: Sample, rng: np.random.Generator) -> Boosting:
+    """Cross-fits on the noisy labels. New rows get the mean of the folds' models."""
     folds = [fold for fold in range(FOLDS) if 0 < np.mean(sample.folds == fold) < 1]
     rngs = {fold: np.random.default_rng(rng.integers(2**31)) for fold in folds}
     models = map_on_cores(
@@ -76,7 +80,7 @@ def fit_boosting(sample: Sample, rng: np.random.Generator) -> tuple[Family, np.n
     priors = {f"boosted trees, {count} rounds": prior for count, prior in _STAGES.items()}
     early = [tree for model in models for tree in model.trees[:_EARLY_TREES]]
     relevance = np.sum([tree.compute_feature_importances(False) for tree in early], axis=0)
-    return Family(priors, scores, build, True), relevance
+    return Boosting(Family(priors, scores, build, True), relevance)
 
 
 def _boost(

@@ -84,8 +84,8 @@ class Pool:
             fit_custom(model, f"{type(model).__name__} (estimators[{index}])", sample, rng)
             for index, model in enumerate(estimators)
         ]
-        self._boosted = fit_boosting(sample, rng) if boosts else None
-        self._fixed += [self._boosted[0]] if self._boosted else []
+        self._boosting = fit_boosting(sample, rng) if boosts else None
+        self._fixed += [self._boosting.family] if self._boosting else []
         self._networks: list[Family] = []
 
     def ordinary(self) -> Stack:
@@ -120,9 +120,8 @@ class Pool:
         kept = [one for one, family in fitted if one[0] in SMOOTH or is_promising(family)]
         refitted = self._regress(kept, targets, noisy=False)
         # Relevance has seen every label, so it must stay out of the scores that measure the noise.
-        boosted, relevance = self._boosted or (None, None)
-        if boosted and is_promising(boosted):
-            name = "focused Gaussian kernel"
+        if self._boosting and is_promising(self._boosting.family):
+            name, relevance = "focused Gaussian kernel", self._boosting.relevance
             focused = kernel_ridge(name, self.sample, self._rng, power=2, relevance=relevance)
             refitted.append(focused.fit(targets, FOCUSED, noisy=False))
         members = refitted + self._networks + self._fixed

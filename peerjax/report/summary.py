@@ -25,7 +25,7 @@ def summarize(found: Audit, changes: pd.DataFrame) -> Summary:
     plain_numbers = names == list(map(str, values)) and figures.classes.dtype.kind == "i"
     classes = values if plain_numbers else names
     spelled = dict(zip(values, classes, strict=True))
-    known = figures.status != "no_signal" or figures.basis == "checked"
+    known = figures.status != "no_signal" or figures.basis == "checked" or evidence.cast.shows_noise
     share, lower, upper = map(float, figures.wrong_share) if known else (None, None, None)
     after = figures.wrong_after if known else (None, None, None)
     is_gap, flagged = changes[GIVEN] == "", figures.rows[figures.rows["flagged"]]

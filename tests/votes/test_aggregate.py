@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -222,10 +224,23 @@ def test_lone_votes_with_useless_features_are_kept_and_claim_nothing():
     assert found.annotators.loc["a0", ["lower", "upper", "flag"]].tolist() == [0, 1, ""]
 
 
-def test_columns_that_do_not_line_up_get_a_warning_and_ranges_that_hold():
+def test_columns_that_do_not_line_up_get_a_warning_and_claim_nothing():
     rng = np.random.default_rng(0)
     shuffled = named(panel(3, 0.9, 0.9, 0.9).apply(rng.permutation))
     with pytest.warns(pj.NoiseWarning, match="no more than chance"):
         found = pj.audit(shuffled)
     assert found.wrong_share[1] <= 1 - right(found.rows["given_label"]) <= found.wrong_share[2]
     assert (found.annotators["lower"] < 1 / 3).all() and (found.annotators["upper"] > 0.9).all()
+    assert found.rows["confidence"].isna().all() and (found.rows["action"] == "keep").all()
+    assert found.annotators["accuracy"].isna().all() and (found.annotators["mix_up"] == "").all()
+    assert len(found.notes) == 1
+
+
+def test_useless_features_do_not_hide_the_noise_that_the_votes_show(tmp_path):
+    with pytest.warns(pj.NoiseWarning, match="rest on the votes alone"):
+        found = pj.audit(WIDE, features(0))
+    pj.write_report(found, tmp_path / "run")
+    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert summary["wrong_share"] == pytest.approx(found.wrong_share[0])
+    wrong = 1 - right(found.rows["given_label"])
+    assert summary["wrong_share_lower"] <= wrong <= summary["wrong_share_upper"]

@@ -45,6 +45,11 @@ class Panel:
         is_testable = self.is_overlapping and (self.sizes > 1).sum() >= _ITEMS_TO_DOUBT
         return bool(is_testable) and are_unrelated(*self._cast)
 
+    @property
+    def shows_noise(self) -> bool:
+        """Whether the votes need no features to tell how noisy they are."""
+        return self.is_overlapping and not self.is_unrelated
+
     @functools.cached_property
     def alone(self) -> Verdict:
         """What the votes say without features or checks."""

@@ -60,7 +60,7 @@ def find_copies(
     pairs = np.hstack([edited, restamped, firsts[jittered_pairs(dense, firsts, rng)]])
     if sparse is not None:
         # Rows with equal dense columns can still hold different words or rare categories.
-        pairs = pairs[:, _share_most(sparse, pairs)]
+        pairs = pairs[:, _share_most(sparse, pairs)] if pairs.size else pairs
         distinct = (sparse, dense) if len(firsts) == len(dense) else (sparse[firsts], dense[firsts])
         pairs = np.hstack([pairs, firsts[reworded_pairs(*distinct, rng)]])
     near = _components(equal[pairs], equal.max() + 1)[equal]
