@@ -12,6 +12,7 @@ from peerjax.pool._fit import Fit, extended, unlabelled
 from peerjax.pool._progress import progress
 from peerjax.pool._recipe import as_aim
 from peerjax.pool._scorers import Blend, Posterior
+from peerjax.pool._threads import blas_threads
 
 
 def refine(fit: Fit, evidence: Evidence, rows: Rows, before: np.ndarray) -> Fit:
@@ -20,7 +21,7 @@ def refine(fit: Fit, evidence: Evidence, rows: Rows, before: np.ndarray) -> Fit:
     if not len((lessons := checks.lessons(learnt)).rows):
         return fit
 
-    with progress(PASSES + 1, fit.table.recipe.verbose) as announce:
+    with progress(PASSES + 1, fit.table.recipe.verbose) as announce, blas_threads(pool.sample):
 
         def smooth(targets: np.ndarray) -> list[Family]:
             announce("Learning from the checks")

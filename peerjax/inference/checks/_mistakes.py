@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from peerjax._cores import multiply_on_cores
 from peerjax.inference._likelihood import posterior
 from peerjax.inference.checks import _chosen
 from peerjax.inference.checks._posterior import belief_floor
@@ -211,8 +212,9 @@ def _candidates(
         similarity = votes @ votes.T + (0 if similarity is None else similarity)
     offset, targets = np.tensordot(means, terms, 1), np.eye(rows.belief.shape[1])[truth]
     seen = 1.0 * (folds != np.arange(FOLDS + 1)[:, None])
-    scaled, candidates = deviations[:, None, None] * terms, []
-    for strength in (0.0,) if similarity is None else _STRENGTHS:
+    scaled = deviations[:, None, None] * terms
+
+    def candidate(strength: float) -> Candidate:
         if similarity is None:
             directions, roots, _ = np.linalg.svd(traits, full_matrices=False)
         else:
@@ -221,10 +223,10 @@ def _candidates(
         kept = roots > _NEGLIGIBLE * roots.max()
         roots, directions = roots[kept], directions[:, kept]
         shared, own = Regression(offset, scaled, directions * roots, targets, seen).fit()
-        candidates.append(
-            Candidate(strength, means + deviations * shared, directions / roots @ own)
-        )
-    return Mistakes(candidates, rows, np.empty(0))
+        return Candidate(strength, means + deviations * shared, directions / roots @ own)
+
+    strengths = (0.0,) if similarity is None else _STRENGTHS
+    return Mistakes(multiply_on_cores(candidate, strengths), rows, np.empty(0))
 
 
 def spread_answers(

@@ -31,14 +31,14 @@ class Regression(NamedTuple):
 
     def loss(self, shared: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The negative log posterior at `u [V, J]` and `A [V, R, K]`, and its two gradients."""
-        logits = self.offset + np.tensordot(shared, self.terms, 1) + self.basis @ own
+        logits = self.offset + np.tensordot(shared, self.terms, 1) + _times_each(self.basis, own)
         logs, weights = log_softmax(logits, axis=2), self.weights[:, :, None]
         errors = weights * (np.exp(logs) - self.targets)
         penalty = (np.square(shared).sum() + np.square(own).sum()) / 2
         return (
             penalty - (weights * self.targets * logs).sum(),
             shared + np.tensordot(errors, self.terms, ((1, 2), (1, 2))),
-            own + self.basis.T @ errors,
+            own + _times_each(self.basis.T, errors),
         )
 
     def fit(self) -> tuple[np.ndarray, np.ndarray]:
@@ -57,6 +57,11 @@ class Regression(NamedTuple):
             return value, np.append(by_shared * shared_unit, by_own * own_unit)
 
         return unpack(_minimum(objective, split + fits * len(own_unit) * classes))
+
+
+def _times_each(matrix: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """`matrix @ stack`, in one pass over the matrix rather than one for each fit."""
+    return np.ascontiguousarray(np.tensordot(matrix, stack, (1, 1)).swapaxes(0, 1))
 
 
 def _minimum(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], size: int) -> np.ndarray:
