@@ -17,7 +17,7 @@ from peerjax.storage.results import Row, Store
 _WITH_FEATURES = ("music_genre_crowd", "ag_news_crowd", "cifar10n")
 _RANKED = ("dog_breeds", "product_match", *_WITH_FEATURES)
 # The truth of weather_sentiment is a consensus of its votes, so it only tests the ratings.
-_PARTS = ("speed", "simulated", *_RANKED, "weather_sentiment")
+_PARTS = ("speed", "simulated", "with_features", *_RANKED, "weather_sentiment")
 # Items, annotators, votes an item and classes.
 _CROWDS = [
     (1000, 3, 3, 2),
@@ -28,6 +28,8 @@ _CROWDS = [
     (1000, 400, 3, 2),
     (400, 20, 10, 4),
 ]
+# Votes an item, and how far apart the classes' features lie.
+_FEATURED = [(1, 1), (1, 3), (3, 1), (3, 3)]
 _LARGE, _TINY = [(20_000, 10_000, 5, 5), (200_000, 10_000, 5, 5)], [(1000, 16, 3, 3)]
 # What needs no rival is cheap, and is repeated this many times for each seed.
 _FIT_REPEATS, _SIMULATED_REPEATS = 3, 20
@@ -39,6 +41,7 @@ _KEYS = {
     "consensus": ["dataset", "votes"],
     "ratings": ["dataset", "method"],
     "simulated": ["items", "annotators", "each", "classes"],
+    "with_features": ["each", "gap"],
     "classifier": ["dataset"],
     "one_label": ["dataset", "features"],
     "speed": ["votes"],
@@ -56,9 +59,10 @@ def main(options: Options) -> None:
         if not _has(package):
             print(f"{package} is not installed, so it is left out; install the `benchmark` extra.")
     tables: dict[str, list[Row]] = {}
+    own_parts = {"speed": _speed, "simulated": _simulated, "with_features": _with_features}
     # Speed comes first, while the process's peak memory is still its own.
     for name in (part for part in _PARTS if part in (options.datasets or _PARTS)):
-        measure = {"speed": _speed, "simulated": _simulated}.get(name, partial(_real_set, name))
+        measure = own_parts.get(name, partial(_real_set, name))
         with warnings.catch_warnings(action="ignore", category=pj.NoiseWarning):
             for table, row in measure(store, options):
                 tables.setdefault(table, []).append(row)
@@ -91,6 +95,14 @@ def _simulated(store: Store, options: Options) -> Found:
             row = _once(store, ("crowd", *sizes, seed), partial(measures.simulated, seed, *sizes))
             about = dict(zip(_KEYS["simulated"], sizes, strict=True))
             yield "simulated", about | {"seed": seed} | row
+
+
+def _with_features(store: Store, options: Options) -> Found:
+    for each, gap in _FEATURED[-1:] if options.tiny else _FEATURED:
+        for seed in range((options.seeds or 1) * (1 if options.tiny else _SIMULATED_REPEATS)):
+            measure = partial(measures.with_features, seed, each, gap)
+            row = _once(store, ("featured", each, gap, seed), measure)
+            yield "with_features", {"each": each, "gap": gap, "seed": seed} | row
 
 
 def _real_set(name: str, store: Store, options: Options) -> Found:

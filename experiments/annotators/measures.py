@@ -22,6 +22,8 @@ _LEAST_VOTES = 20
 _BINS = 10
 # Weak features are this many of a set's own columns.
 _WEAK_COLUMNS = 2
+# Items, annotators and classes of a simulated crowd with features.
+_FEATURED_CROWD = (1000, 10, 3)
 
 
 def scored(labels: pd.Series, truth: pd.Series) -> Row:
@@ -47,6 +49,23 @@ def simulated(seed: int, *sizes: int) -> Row:
     return _judged(found.labels, pd.Series(crowd.truth), found.annotators, true)
 
 
+def with_features(seed: int, each: int, gap: int) -> Row:
+    """The ranges after a fit on a simulated crowd, whose classes lie `gap` deviations from 0."""
+    items, annotators, classes = _FEATURED_CROWD
+    crowd = simulate(seed, items, annotators, each, classes)
+    features = np.random.default_rng([seed, 1]).normal(gap * np.eye(classes)[crowd.truth])
+    found = pj.audit(crowd.votes, features, model=pj.PeerClassifier(random_state=seed))
+    true = pd.Series(crowd.accuracy)[found.annotators.index]
+    judged = _judged(found.rows, pd.Series(crowd.truth), found.annotators, true)
+    return judged | _share_judged(found, pd.Series(crowd.truth))
+
+
+def _share_judged(found: pj.Audit, truth: pd.Series) -> Row:
+    wrong = (found.rows["given_label"] != truth[found.rows.index]).mean()
+    _, lower, upper = found.wrong_share
+    return {"share_coverage": float(lower <= wrong <= upper), "share_width": upper - lower}
+
+
 def _judged(labels: pd.DataFrame, truth: pd.Series, rated: pd.DataFrame, true: pd.Series) -> Row:
     confidence = labels["confidence"]
     gaps = (confidence - (labels["label"] == truth[labels.index]))[confidence.sort_values().index]
@@ -68,12 +87,12 @@ def classifier(name: str, seed: int, options: Options) -> Row:
     counts = votes.value_counts(["item", "label"]).sample(frac=1, random_state=seed)
     majority = counts.groupby("item").idxmax().str[1][trial.features.index]
     test = trial.test_features
-    return {
-        source: pj.PeerClassifier(random_state=seed)
-        .fit(trial.features, y)
-        .score(test, truth[test.index])
+    models = {
+        source: pj.PeerClassifier(random_state=seed).fit(trial.features, y)
         for source, y in (("majority", majority), ("votes", votes))
     }
+    scores = {source: model.score(test, truth[test.index]) for source, model in models.items()}
+    return scores | _share_judged(models["votes"].audit_, truth)
 
 
 def one_label(name: str, seed: int, options: Options, *, weak: bool) -> Row:

@@ -25,7 +25,7 @@ def main(options: Options) -> None:
     sizes = pd.DataFrame(store.unit("growth", lambda: growth.run(seeds, options.tiny)))
     write_csv(options.out / "growth.csv", sizes)
     growth.plot(sizes, options.out / "growth.png")
-    held = pd.DataFrame(store.unit("coverage", lambda: coverage.run(seeds, options.tiny)))
+    held = pd.DataFrame(store.unit("intervals", lambda: coverage.run(seeds, options.tiny)))
 
     report = f"{benchmark.report(rates)}\n{growth.report(sizes)}\n{coverage.report(held)}"
     write_text(options.out / "report.md", report)

@@ -20,7 +20,9 @@ def test_a_simulated_crowd_is_as_accurate_as_it_says_and_thins_to_its_own_votes(
 def test_the_tiny_experiment_writes_its_tables(tmp_path, monkeypatch):
     # The rivals take longer to import than all the rest takes to run.
     monkeypatch.setattr(annotators, "_has", lambda package: False)
-    annotators.main(Options(tmp_path, datasets=("speed", "simulated", "dog_breeds"), tiny=True))
+    parts = ("speed", "simulated", "with_features", "dog_breeds")
+    annotators.main(Options(tmp_path, datasets=parts, tiny=True))
+    assert pd.read_csv(tmp_path / "with_features.csv")["share_coverage"].item() == 1
     assert pd.read_csv(tmp_path / "consensus.csv")["accuracy"].item() > 0.85
     assert pd.read_csv(tmp_path / "simulated.csv")["calibration_error"].item() < 0.06
     assert "## speed" in (tmp_path / "results.md").read_text("utf-8")
