@@ -94,9 +94,10 @@ def audit_models(
     trusted_label: Any = None,
     transition: Any = None,
 ) -> tuple[Audit, dict[str, Prediction]]:
-    models = as_predictions(predictions, evidence.index, evidence.labels, positive, threshold)
+    models = as_predictions(predictions, evidence, positive, threshold)
     known = as_known(evidence.labels.classes, transition, None, trusted_label)
-    return audit_scores(evidence, scores_of_models(models, evidence, known)), models
+    own = {name: model.within_labels(evidence.checks) for name, model in models.items()}
+    return audit_scores(evidence, scores_of_models(own, evidence, known)), models
 
 
 def about_scores(found: Audit) -> list[str]:
@@ -105,8 +106,7 @@ def about_scores(found: Audit) -> list[str]:
 
 
 def evaluate_on(found: Audit, predictions: Any, positive: Any, threshold: float | None) -> Any:
-    index, labels = found.evidence.index, found.evidence.labels
-    return evaluate_models(found, as_predictions(predictions, index, labels, positive, threshold))
+    return evaluate_models(found, as_predictions(predictions, found.evidence, positive, threshold))
 
 
 def evaluate_models(found: Audit, models: Mapping[str, Prediction]) -> pd.DataFrame:
@@ -119,7 +119,8 @@ def sheet_for_models(
     found: Audit, models: Mapping[str, Prediction], n: int, random_state: Any
 ) -> pd.DataFrame:
     """By position. A row on which a model and the label differ decides who is right."""
-    differ = [model.codes != found.evidence.labels.codes for model in models.values()]
+    checks, given = found.evidence.checks, found.evidence.labels.codes
+    differ = [model.within_labels(checks).codes != given for model in models.values()]
     return draw(found, n, random_state, disputed=np.any(differ, axis=0))
 
 

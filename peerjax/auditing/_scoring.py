@@ -17,9 +17,9 @@ def score_models(
     noise: Noise,
     survey: Survey | None,
 ) -> pd.DataFrame:
-    """What `Audit.evaluate` returns, for predictions of every row in the labels' own classes."""
+    """What `Audit.evaluate` returns, for predictions of every row in the checks' classes."""
     checks = evidence.checks
-    models = {name: one.take(evidence.labelled).among(checks) for name, one in models.items()}
+    models = {name: one.take(evidence.labelled) for name, one in models.items()}
     classes = range(len(checks.classes))
     # Of two classes, one AUC says it all.
     whole = ("accuracy", "auc", "f1")[: 2 + (len(classes) > 2)]

@@ -1,7 +1,7 @@
 """Matches the row names and the answers that come back to those of the table."""
 
 import decimal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,13 @@ def find_codes(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
     missed = np.flatnonzero(codes < 0)
     codes[missed] = _look_up([loosely(values[one]) for one in missed], map(loosely, names))
     return np.maximum(codes, -1)
+
+
+def respelt(values: pd.Series, names: Mapping[str, str]) -> pd.Series:
+    """With a new name for each value that is one of `names`, as it is written or else loosely."""
+    codes = find_codes(values, np.array([*names], object))
+    new = np.array([*names.values(), None], object)[codes]
+    return values.mask((codes >= 0) & values.notna(), new)
 
 
 def few(values: Iterable[Any]) -> str:

@@ -11,7 +11,9 @@ from scipy.stats import mannwhitneyu
 
 from peerjax.criteria import class_in_name, positive_by_names
 from peerjax.evidence._matching import few, find_codes, is_counted
+from peerjax.evidence._record import Evidence
 from peerjax.inference import Labels
+from peerjax.inference.checks import Checks
 from peerjax.inference.evaluation import Prediction
 from peerjax.kappa import tally
 
@@ -25,17 +27,18 @@ _ROUNDING = 1e-6
 
 def as_predictions(
     predictions: Any,
-    index: pd.Index,
-    labels: Labels,
+    evidence: Evidence,
     positive: Any = None,
     threshold: float | None = None,
 ) -> dict[str, Prediction]:
-    """By model name. A lone model is called `model`.
+    """By model name, in the classes of the labels and answers. A lone model is called `model`.
 
     Args:
         positive: The class that a single column of scores is for.
         threshold: The score above which that class is predicted.
     """
+    labels, checks = evidence.labels, evidence.checks
+    with_answers = Labels(checks.classes, Prediction(labels.codes).among(checks).codes)
     named = predictions if isinstance(predictions, Mapping) else {"model": predictions}
     if not named:
         raise ValueError("predictions is an empty dict; give at least one model's predictions.")
@@ -45,9 +48,27 @@ def as_predictions(
     found = {}
     for name, values in named.items():
         source = f"predictions[{name!r}]" if named is predictions else "predictions"
-        table = _as_table(values, index, source)
-        found[str(name)] = _prediction(table, labels, code, threshold, str(name), source)
+        table, about = _as_table(values, evidence.index, source), (threshold, str(name), source)
+        if _knows_new_class(table, checks):
+            found[str(name)] = _prediction(table, with_answers, None, *about)
+        else:
+            found[str(name)] = _prediction(table, labels, code, *about).among(checks)
     return found
+
+
+def _knows_new_class(table: pd.DataFrame, checks: Checks) -> bool:
+    """Whether the model predicts or scores a class that only the answers hold."""
+    size, names = len(checks.classes), table.columns
+    if table.shape[1] == 1:
+        names = table.iloc[:, 0].unique()
+        if table.dtypes.iloc[0].kind == "f" and (names % 1).any():
+            return False
+    elif is_counted(names):
+        return len(checks.columns) < size == len(names)
+    return (
+        size > len(checks.columns)
+        and not np.isin(find_codes(names, checks.classes), [-1, *checks.columns]).all()
+    )
 
 
 def as_probabilities(probabilities: Any, index: pd.Index, labels: Labels) -> Prediction:

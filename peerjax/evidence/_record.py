@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from peerjax.evidence._checks import ANSWER_COLUMNS, Answered, settle
+from peerjax.evidence._matching import respelt
 from peerjax.inference import Labels
 from peerjax.inference import votes as voting
 from peerjax.inference.checks import Checks
@@ -52,6 +53,7 @@ class Evidence:
             so that their answers are kept.
         populations: By `sample_name`, marks on the rows that a sample was drawn from, the departed
             ones included. By default they are the labelled rows.
+        renamed: Today's name for each class of the answers that the table has renamed or merged.
         ids: The rows' names in a file, whose lines are the index.
         spellings: The classes as that file spells them.
         sureness: The stated confidence of each vote, or else of each label, standardised.
@@ -69,6 +71,7 @@ class Evidence:
     )
     departed: list[str] = dataclasses.field(default_factory=list)
     populations: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    renamed: dict[str, str] = dataclasses.field(default_factory=dict)
     ids: pd.Index | None = None
     spellings: list[str] | None = None
     sureness: np.ndarray | None = None
@@ -91,7 +94,8 @@ class Evidence:
 
     @functools.cached_property
     def answered(self) -> Answered:
-        return settle(self.answers, self.labels, len(self.departed), self.populations)
+        answers = self.answers.assign(answer=respelt(self.answers["answer"], self.renamed))
+        return settle(answers, self.labels, len(self.departed), self.populations)
 
     @property
     def names(self) -> pd.Index:

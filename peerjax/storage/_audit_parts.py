@@ -10,7 +10,7 @@ AUDIT_PARTS: dict[str, tuple[type, str]] = {
     "Evidence": (
         Evidence,
         "index labels name voters groups answers departed populations ids spellings sureness "
-        "scale notes",
+        "scale notes renamed",
     ),
     "Labels": (Labels, "classes codes"),
     "Voters": (Voters, "names votes item classes scale"),

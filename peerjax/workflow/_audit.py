@@ -21,10 +21,10 @@ from peerjax.storage import Ledger
 from peerjax.storage.outputs import check_writable, claimed
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 from peerjax.workflow._classes import named_class
-from peerjax.workflow._cleaned import cleaned_table
+from peerjax.workflow._cleaned import cleaned_table, earlier_advice
 from peerjax.workflow._features import Features, choose_features, detect_id, shown_beside
 from peerjax.workflow._given import Given, label_names, positive_class, read_given
-from peerjax.workflow._ledger import Marked, from_folder, take_over, with_sheet
+from peerjax.workflow._ledger import Marked, Relabelled, from_folder, take_over, with_sheet
 from peerjax.workflow._marks import marked
 from peerjax.workflow._options import Options, UsageError
 from peerjax.workflow._predict import metadata
@@ -48,6 +48,7 @@ class _Job(NamedTuple):
 
     table: Table
     evidence: Evidence
+    relabelled: Relabelled
     features: Features
     probabilities: Any
     weights: np.ndarray | None
@@ -72,7 +73,7 @@ def audit_file(path: str, options: Options, *, keep_model: bool = False) -> Audi
             check_model_kept(folder)
         job = _prepare(options, path, names, keep_model)
         fresh = _ledger(options, job, path, folder, keep_model)
-        evidence, ledger = take_over(job.evidence, fresh, answers, folder, options)
+        evidence, ledger = take_over(job.evidence, job.relabelled, fresh, answers, folder, options)
         job = job._replace(evidence=evidence)
         _introduce(options, job)
         found = _audit(options, job, keep_model)
@@ -136,7 +137,8 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         for own in model_columns(table, options.probabilities, label_columns).values()
         for one in own
     ]
-    taken = {*roles.values(), given.id_column, *chances, *given.stated.values()}
+    advice = earlier_advice(table, given, options.keep)
+    taken = {*roles.values(), given.id_column, *chances, *given.stated.values(), *advice}
     frame = table.frame.drop(columns=[name for name in table.frame if name in taken])
     frame = frame if len(given.rows) == len(frame) else frame.loc[given.rows]
     if chances:
@@ -153,10 +155,20 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         )
     rows = features.frame.index
     groups, notes = _groups(options, table, rows, roles.get("group"), features.id_column)
-    given = given._replace(notes=[*given.notes, *features.notes, *notes])
-    evidence = with_groups(
-        given.evidence(table, options, features.frame, features.id_column), groups
-    )
+    given = given._replace(notes=[*given.notes, *advice.values(), *features.notes, *notes])
+
+    def evidence_of(said: Given) -> Evidence:
+        return with_groups(
+            said.evidence(table, options, features.frame, features.id_column), groups
+        )
+
+    def relabelled(spelt: pd.Series) -> Evidence:
+        if spelt.empty or cleaned.column not in label_columns:
+            return evidence
+        return evidence_of(given.relabelled(table, spelt, options.match_case))
+
+    evidence = evidence_of(given)
+    cleaned = cleaned_table(table, given, label_columns, evidence)
     model = PeerClassifier(
         criterion=options.criterion or "",
         level=options.level,
@@ -169,6 +181,7 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
     return _Job(
         table=table,
         evidence=evidence,
+        relabelled=relabelled,
         features=features,
         probabilities=probabilities(table, given.labels, rows, chances) if chances else None,
         weights=_weights(table, roles.get("weight"), rows),
@@ -189,7 +202,7 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
             "trusted_label": options.trusted_label,
             "seed": options.seed,
         },
-        cleaned=cleaned_table(table, given, label_columns, evidence),
+        cleaned=cleaned,
     )
 
 

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from peerjax.criteria import positive_by_names
@@ -16,6 +17,7 @@ from peerjax.tables import (
     counted,
     listing,
     quote,
+    read_labels,
     schema_of,
 )
 from peerjax.workflow._classes import named_class, read_classes
@@ -44,6 +46,19 @@ class Given(NamedTuple):
     notes: list[str]
     stated: dict[str, str]
     items: pd.Series | None = None
+
+    def relabelled(self, table: Table, spelt: pd.Series, match_case: bool | None) -> "Given":
+        """As if some of the table's rows, which hold one label each, had those in `spelt`."""
+        index = table.frame.index
+        cells = pd.Series(np.array([*self.labels.names, ""], object)[self.labels.codes], index)
+        cells.loc[spelt.index] = spelt
+        labels, votes = (
+            read_labels(cells, keep=cells.unique().tolist(), match_case=match_case),
+            self.votes,
+        )
+        if votes is not None:
+            votes = votes.assign(label=labels.of(labels.codes[index.get_indexer(votes["item"])]))
+        return self._replace(labels=labels, votes=votes)
 
     def evidence(
         self, table: Table, options: Options, frame: pd.DataFrame, id_column: str | None

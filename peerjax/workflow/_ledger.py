@@ -20,6 +20,8 @@ from peerjax.workflow._succession import Succession
 
 # From the last run's ledger, if any, to today's, which has no past yet.
 Marked = Callable[[Ledger | None], Ledger]
+# From some rows' labels, as they are spelt, to the evidence of today's table if it had those.
+Relabelled = Callable[[pd.Series], Evidence]
 
 
 def last_run(folder: Path) -> Stored:
@@ -39,20 +41,35 @@ def from_folder(path: str, folder: Path) -> str:
 
 
 def take_over(
-    evidence: Evidence, marked: Marked, files: Sequence[str], folder: Path, options: Options
+    evidence: Evidence,
+    relabelled: Relabelled,
+    marked: Marked,
+    files: Sequence[str],
+    folder: Path,
+    options: Options,
 ) -> tuple[Evidence, Ledger]:
     """`evidence` with the folder's answers and those in `files`, and the ledger to go with it."""
-    if (succession := _succession(folder, marked, evidence.ids)) is None:
+    if (succession := _succession(folder, marked, evidence)) is None:
         evidence, ledger = _read(evidence, marked(None), None, files, folder, options)
         check_answers_kept(folder, evidence)
         return evidence, ledger
-    held, ledger, past = succession.carry(succession.as_first_given(evidence))
+    held, ledger, past = succession.carry(relabelled(succession.first_labels()))
     held, ledger = _read(held, ledger, past, files, folder, options)
-    is_answered = held.answered.is_checked
-    held = dataclasses.replace(
-        held, labels=evidence.labels, notes=[*held.notes, *succession.notes(held)]
+    succession.check_classes(held)
+    first = succession.first_labels(held.answered.is_checked)
+    note = (
+        f"The table has taken over {counted(len(first), 'correction')}. The figures are still "
+        "about the labels as they were first given."
     )
-    return succession.as_first_given(held, is_answered), ledger
+    found = dataclasses.replace(
+        relabelled(first),
+        answers=held.answers,
+        departed=held.departed,
+        populations=held.populations,
+        renamed=held.renamed,
+        notes=[*held.notes, *succession.notes(held), *[note] * bool(len(first))],
+    )
+    return found, ledger
 
 
 def with_sheet(ledger: Ledger, evidence: Evidence, drawn: pd.DataFrame | None) -> Ledger:
@@ -62,11 +79,11 @@ def with_sheet(ledger: Ledger, evidence: Evidence, drawn: pd.DataFrame | None) -
     return ledger._replace(drawn=ledger.drawn | dict(zip(drawn[DESIGN], rows, strict=True)))
 
 
-def _succession(folder: Path, marked: Marked, ids: pd.Index | None) -> Succession | None:
+def _succession(folder: Path, marked: Marked, evidence: Evidence) -> Succession | None:
     stored = last_run(folder)
     if stored.audit is None or stored.ledger is None:
         return None
-    succession = Succession(stored.audit, stored.ledger, marked(stored.ledger), ids)
+    succession = Succession(stored.audit, stored.ledger, marked(stored.ledger), evidence)
     if succession.is_same_table:
         return succession
     if count := stored.audit.evidence.answers["answer"].count():

@@ -1,6 +1,7 @@
 """How a table follows on from the one that a folder's last run saw."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,11 @@ from peerjax.evidence import (
     match_rows,
     row_names,
 )
+from peerjax.report.cleaned import spelt_labels
 from peerjax.storage import Ledger, StoredAudit
-from peerjax.tables import counted, listing
+from peerjax.tables import counted, listing, quote
 from peerjax.workflow._marks import label_marks
+from peerjax.workflow._renames import find_renames, renamed_marks, still_renamed, vanished
 
 # A table is another one if fewer than this part of the rows are found again.
 _LEAST_FOUND = 0.5
@@ -30,23 +33,33 @@ _NAMED_ROWS, _REMEMBERED_RUNS = 50, 10
 
 
 class Succession:
-    """From the last run's `audit` and ledger to the ledger `now`, whose rows have `ids`."""
+    """From the last run's `audit` and ledger to the ledger `now` of the table's `evidence`."""
 
-    def __init__(self, audit: StoredAudit, then: Ledger, now: Ledger, ids: pd.Index | None) -> None:
+    def __init__(self, audit: StoredAudit, then: Ledger, now: Ledger, evidence: Evidence) -> None:
         self._before, self._then, self._now = audit.evidence, then, now
+        self._index, self._labels = evidence.index, np.array(spelt_labels(evidence), object)
+        self._classes = evidence.spell(evidence.labels.classes)
         self._size = size = len(audit.evidence.index)
         advised = then.marks.copy()
         advised[:size, LABEL] = label_marks(audit.evidence.spell(audit.findings.rows["label"]))
         # Equal rows are told apart by their labels, which may have become the advice.
         closer = max(then.marks, advised, key=lambda marks: _agreement(marks[:size], now.marks))
-        self._edition = match_rows(
-            closer, size, now.marks, _are_counts(audit.evidence.ids) and _are_counts(ids)
-        )
+        are_counts = _are_counts(audit.evidence.ids) and _are_counts(evidence.ids)
+        self._edition = match_rows(closer, size, now.marks, are_counts)
         # These go by the rows of the last run's table.
         self._is_found, self._places = self._edition.is_present[:size], self._edition.places[:size]
-        label = now.marks[self._places * self._is_found, LABEL]
-        is_other = (label != then.marks[:size, LABEL]) & (label != advised[:size, LABEL])
-        self._is_relabelled = self._is_found & is_other
+        rows, known = (
+            self._places * self._is_found,
+            np.stack([then.marks, advised])[:, :size, LABEL],
+        )
+        label, gone = now.marks[rows, LABEL], vanished(audit.evidence, evidence)
+        is_other = self._is_found & (label != known).all(axis=0)
+        # An old name's rows may have taken the advice first, so that they tell nothing of it.
+        self._renames = find_renames(gone, known[0, is_other], self._labels[rows[is_other]])
+        self._is_relabelled = is_other & (label != renamed_marks(known, self._renames)).all(axis=0)
+        was_there = np.isin(label_marks(gone), known[0]).tolist()
+        self._lost = [*itertools.compress(gone, was_there)]
+        self._renamed = still_renamed(audit.evidence.renamed, self._renames, evidence)
 
     @property
     def is_same_table(self) -> bool:
@@ -69,6 +82,7 @@ class Succession:
         edition, then = self._edition, self._then
         drawn = {code: (int(edition.places[row]), name) for code, (row, name) in then.drawn.items()}
         marks = np.concatenate([self._now.marks, then.marks[~edition.is_present]])
+        evidence = dataclasses.replace(evidence, renamed=self._renamed)
         evidence = carried(self._before, evidence, edition, drawn)
         answered = evidence.answers.dropna(subset="design")[["design", "row"]].to_numpy()
         lines = [edition.moved(one) for one in then.lines]
@@ -91,39 +105,47 @@ class Succession:
                 )
         return evidence, ledger._replace(lines=lines), past
 
-    def as_first_given(self, evidence: Evidence, is_answered: np.ndarray | None = None) -> Evidence:
-        """Undoes the corrections that follow the advice or the answers, for inference alone.
+    def first_labels(self, is_answered: np.ndarray | None = None) -> pd.Series:
+        """By today's row, the labels that the table gave up for the advice or the answers.
 
-        They would make the sample look better than the other rows. Without `is_answered`, which
-        marks today's rows, the labels only serve to read the answers.
+        Inference goes on with those, as the corrections would make the sample look better than the
+        other rows. Without `is_answered`, which marks today's rows, they only help to read answers.
         """
-        before, (classes, codes) = self._before.labels, evidence.labels
-        is_own = self._is_relabelled.copy()
+        rows, before = self._places[self._is_found], self._before
+        names = [self._renames.get(name, name) for name in before.spell(before.labels.classes)]
+        codes = find_codes(names, np.array(self._classes, object))
+        names = [
+            name if code < 0 else self._classes[code]
+            for name, code in zip(names, codes, strict=True)
+        ]
+        first = np.array([*names, ""], object)[before.labels.codes[self._is_found]]
+        today = self._labels[rows]
+        is_own = self._is_relabelled[self._is_found]
         if is_answered is not None:
-            is_own[self._is_found] &= ~is_answered[self._places[self._is_found]]
-            if self._is_wholesale(is_own) or not is_answered.any():
-                return evidence
-        first = np.append(find_codes(before.classes.tolist(), classes), -1)[before.codes]
-        rows, restored = self._is_found & ~is_own & (first >= 0), codes.copy()
-        restored[self._places[rows]] = first[rows]
+            is_own = is_own & ~is_answered[rows]
+            if is_own.sum() > MOST_CORRECTED * self._size or not is_answered.any():
+                return pd.Series(dtype=object)
         # A blank stays one, unless it stands for a checked row that no class fits.
-        is_unfit = np.zeros(len(codes), bool)
-        if evidence.groups is None and evidence.sureness is None:
-            answered = self._before.answered
-            is_unfit[self._places[self._is_found & answered.is_checked & (answered.truth < 0)]] = (
-                True
+        is_unfit = (before.answered.is_checked & (before.answered.truth < 0))[self._is_found]
+        is_own = is_own | ((today == "") & ~is_unfit)
+        # People who label the gaps agree with the advice often, but not nearly always.
+        is_filled = (first == "") & (today != "")
+        if is_filled.any() and self._is_wholesale(is_own[is_filled]):
+            is_own = is_own | is_filled
+        is_taken = ~is_own & (first != today)
+        return pd.Series(first[is_taken], self._index[rows[is_taken]], dtype=object)
+
+    def check_classes(self, evidence: Evidence) -> None:
+        """Refuses answers that name a class which was split, or replaced in no one way."""
+        checks = evidence.checks
+        answered = set(evidence.spell(checks.classes[np.unique(checks.truth)]))
+        lost = [name for name in self._lost if name in answered]
+        if lost and self._is_wholesale(self._is_relabelled):
+            raise ValueError(
+                f"The answers so far name {listing(lost)}, which the table no longer has, and its "
+                "labels have changed by more than a new name. Choose another --out for the new "
+                "classes."
             )
-        restored[(codes < 0) & ~is_unfit] = -1
-        if evidence.voters is not None or not (count := int(np.sum(restored != codes))):
-            return evidence
-        note = (
-            f"The table has taken over {counted(count, 'correction')}. The figures are still about "
-            "the labels as they were first given."
-        )
-        notes = [*evidence.notes, *[note] * (is_answered is not None)]
-        return dataclasses.replace(
-            evidence, labels=evidence.labels._replace(codes=restored), notes=notes
-        )
 
     def notes(self, evidence: Evidence) -> list[str]:
         """On the rows that came and went, and the checked ones that did not stay as they were."""
@@ -131,6 +153,10 @@ class Succession:
         added = edition.size - self._size + removed
         notes = [f"Since the last run, {counted(added, 'row')} came and {removed:,} went."]
         notes *= bool(added or removed)
+        notes += [
+            f"The rows of {quote(old)} are now {quote(new)}, and the answers follow them."
+            for old, new in self._renames.items()
+        ]
         answered, names = (
             evidence.answers.dropna(subset="answer")["row"].to_numpy(int),
             row_names(evidence),

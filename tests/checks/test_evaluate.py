@@ -213,3 +213,19 @@ def test_a_sample_of_most_rows_has_the_narrower_range_of_a_finite_table():
     share, lower, upper = found.wrong_share
     error = np.sqrt(share * (1 - share) / 1600 * (1 - 1600 / 2000))
     assert upper - lower == pytest.approx(2 * 1.96 * error, rel=0.15)
+
+
+@pytest.mark.parametrize("form", ["labels", "named", "in order"])
+def test_a_model_gets_credit_for_a_class_that_only_the_answers_hold(form):
+    rng = np.random.default_rng(0)
+    truth = rng.choice(3, 600, p=[0.4, 0.2, 0.4])
+    given = np.where(truth == 1, rng.choice([0, 2], 600), truth)
+    scores = 0.1 + 0.7 * np.eye(3)[truth]
+    new = {"labels": truth, "named": pd.DataFrame(scores, columns=[0, 1, 2]), "in order": scores}
+    old = np.where(truth == 1, 0, truth)
+    sheet = pj.recheck_sheet(given, old, 200)
+    sheet["checked_label"] = truth[sheet.index]
+    found = pj.evaluate(given, {"old": old, "new": new[form]}, sheet)
+    accuracy = found[found["metric"] == "accuracy"].set_index("model")
+    assert accuracy.loc["new", "upper"] > 0.99 and accuracy.loc["new - old", "lower"] > 0.1
+    assert accuracy.loc["old", "lower"] < np.mean(old == truth) < accuracy.loc["old", "upper"]

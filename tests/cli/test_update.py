@@ -424,3 +424,93 @@ def test_no_order_of_runs_edits_and_kills_loses_an_answer(tmp_path, seed):
                 path.unlink()
             unsent = []
     assert len(project.checked()) == len(answered) > 10
+
+
+FIGURES = ("wrong_share", "wrong_share_lower", "wrong_share_upper", "wrong_after", "classes")
+
+
+def same_figures(before, after):
+    return [before[key] for key in FIGURES] == [after[key] for key in FIGURES]
+
+
+def take_the_advice(project):
+    shutil.copy(project.file("cleaned"), project.data)
+    return project.update()
+
+
+@pytest.mark.parametrize(
+    ("extra", "flags"),
+    [
+        ({"who": lambda table: np.where(keys(table) % 10 == 0, "ann", "bob")}, ["--annotator=who"]),
+        ({"y": lambda table: table["y"].mask(keys(table) > 110, "")}, []),
+        (
+            {"y": lambda table: table["y"].mask(keys(table).isin([4, 8]), "nno")}
+            | {"p_no": lambda table: 1 - table["p_yes"], "p_nno": 0.0},
+            ["--probabilities=p_no,p_nno"],
+        ),
+        ({"sure": lambda table: 0.9 - 0.3 * (keys(table) % 3 == 0)}, ["--confidence=sure"]),
+    ],
+    ids=["annotators", "gaps", "a class that goes", "confidences"],
+)
+def test_the_advice_in_the_table_changes_no_figure(project, extra, flags):
+    project.save(project.table.assign(**extra))
+    shutil.rmtree(project.run)
+    project.audit(*flags)
+    sheet = project.answer()
+    wrong = sheet.index[keys(sheet) % 5 == 0]
+    sheet.loc[wrong[0], "checked_label"] = "maybe"
+    sheet.to_csv(project.file("sheet"), index=False)
+    project.update()
+    before, rated = project.summary, pj.load(project.run / "audit.npz").annotators
+    assert "taken over" in take_the_advice(project) and "added since" not in project.update()
+    assert same_figures(before, project.summary) and before["wrong_share"] > 0.1
+    pd.testing.assert_frame_equal(pj.load(project.run / "audit.npz").annotators, rated)
+
+
+def test_gaps_that_people_filled_are_labels(project):
+    whole = project.table
+    project.save(whole.assign(y=whole["y"].mask(keys(whole) >= 180, "")))
+    project.update()
+    project.answer()
+    project.update()
+    project.save(whole)
+    project.update()
+    assert project.summary["rows_without_label"] == 0
+
+
+def test_a_consensus_of_the_votes_is_no_feature(tmp_path):
+    wide = rows(0, 60).drop(columns="y").assign(a=truth, b=rows(0, 60)["y"], c=truth)
+    audit(tmp_path, wide, "--label=a,b,c", "--probabilities=p_yes")
+    cleaned = as_text(tmp_path / "run/cleaned.csv")
+    shutil.rmtree(tmp_path / "run")
+    audit(tmp_path, cleaned, "--label=a,b,c")
+    summary = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
+    assert "label" in cleaned and "p_yes" in summary["features"]
+    assert "label" not in [*summary["features"], *as_text(tmp_path / "run/recheck.csv")]
+
+
+def test_answers_follow_a_class_that_is_renamed_and_named_back(project):
+    project.answer()
+    project.update()
+    before, original = project.summary, as_text(project.file("cleaned"))
+    project.save(original.assign(y=original["y"].replace({"no": "never"})))
+    assert "'no' are now 'never'" in project.update()
+    project.update()
+    assert project.summary["classes"] == ["never", "yes"]
+    assert project.summary["wrong_share"] == pytest.approx(before["wrong_share"])
+    assert as_text(project.file("cleaned"))["y"].tolist() == project.table["y"].tolist()
+    project.save(original)
+    project.update()
+    assert same_figures(before, project.summary)
+
+
+def test_answers_about_a_class_that_was_split_are_refused_and_kept(project):
+    project.answer()
+    project.update()
+    whole, halves = project.table, np.where(keys(project.table) < 100, "never", "seldom")
+    project.save(whole.assign(y=whole["y"].mask(whole["y"] == "no", halves)))
+    status, _, err = command("update", project.run)
+    assert status == 1 and "name 'no', which the table no longer has" in err
+    project.save(whole)
+    project.update()
+    assert len(project.checked()) == 30

@@ -35,6 +35,13 @@ class Prediction(NamedTuple):
         codes = np.where(self.codes < 0, -1, checks.columns[self.codes])
         return Prediction(codes, None if self.scores is None else checks.widened(self.scores))
 
+    def within_labels(self, checks: Checks) -> "Prediction":
+        """The inverse of `among`: a class that only the answers have is one that no row has."""
+        own = np.full(len(checks.classes) + 1, -1)
+        own[checks.columns] = np.arange(len(checks.columns))
+        scores = None if self.scores is None else self.scores[:, checks.columns]
+        return Prediction(own[self.codes], scores)
+
     def take(self, rows: np.ndarray | slice) -> "Prediction":
         return Prediction(self.codes[rows], None if self.scores is None else self.scores[rows])
 
