@@ -21,6 +21,8 @@ def load(path: str, label: str) -> pj.train.Data:
 
 
 class Network(nnx.Module):
+    """For another table, set `inputs` to its number of numeric features, and `classes` too."""
+
     def __init__(self, rngs: nnx.Rngs, inputs: int = 30, classes: int = 2) -> None:
         self.hidden = nnx.Linear(inputs, 32, rngs=rngs)
         self.dropout = nnx.Dropout(0.1, rngs=rngs)
