@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from peerjax._examples import checked, is_stray, ratio, unsharded, without_numbers
 from peerjax.methods._network import Network
+from peerjax.methods.forms import in_form_for
 
 Update = tuple[jax.Array, Any, dict[str, jax.Array]]
 
@@ -192,6 +193,7 @@ def _guard_update(update: Callable[..., Update]) -> Callable[..., Update]:
     @functools.wraps(update)
     def guarded(self: Method, state: Any, logits: Any, batch: Batch) -> Update:
         logits, batch, stray = _checked_inputs(self, logits, batch)
+        logits = in_form_for(update, lambda some: update(self, state, some, batch), logits)
         loss, state, metrics = _checked_outcome(update, state, update(self, state, logits, batch))
         return jnp.where(stray, jnp.nan, loss), state, metrics
 
@@ -209,7 +211,12 @@ def _guard_train_step(train_step: Callable[..., Update]) -> Callable[..., Update
 def _guard_between_epochs(between_epochs: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(between_epochs)
     def guarded(self: Method, state: Any, logits: Any, batch: Batch) -> Any:
-        after = between_epochs(self, state, *_checked_inputs(self, logits, batch)[:2])
+        logits, batch, _ = _checked_inputs(self, logits, batch)
+
+        def call(some: Any) -> Any:
+            return between_epochs(self, state, some, batch)
+
+        after = call(in_form_for(between_epochs, call, logits))
         _check_state(between_epochs, state, after)
         return after
 

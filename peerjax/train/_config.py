@@ -23,7 +23,7 @@ class Config:
         model: Maps a batch of features to `[N]`, `[N, 1]` or `[N, K]`, or to a pair of that
             and an embedding. It is a Flax Linen module, a function from `nnx.Rngs` to an NNX
             module, or an NNX module, from whose present weights every run starts. If its call
-            takes `train`, `training` or `deterministic`, that is set.
+            takes `train`, `training`, `is_train`, `is_training` or `deterministic`, that is set.
         method: One of `methods.NAMES`, a `Method` or a loss. The default is `"peer"`.
         loss: In place of `method`: any function of `(logits, labels)` or `(key, logits, labels)`
             that returns a value per example or per batch. It also receives whichever of `key`,

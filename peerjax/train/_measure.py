@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from peerjax.losses import zero_one
+from peerjax.methods.forms import in_form_for
 from peerjax.train._batches import Rows, split_index
 from peerjax.train._config import Config
 from peerjax.train._models import Model, classes_of
@@ -66,7 +67,7 @@ def measure(
             logits, labels = over(lambda *both: both, held, rows.labels)
             errors = zero_one(logits, labels)
             metrics = {
-                name: jnp.mean(one(logits, labels), dtype=float)
+                name: jnp.mean(_called(one, logits, labels), dtype=float)
                 for name, one in config.metrics.items()
             }
         else:
@@ -106,9 +107,13 @@ def _memorisation(over: Scorer, rows: Rows, noisy: jax.Array, split: Any) -> dic
     return dict(zip(MEMORISATION, shares, strict=True))
 
 
+def _called(function: Callable[..., Any], logits: jax.Array, labels: jax.Array) -> Any:
+    return function(in_form_for(function, lambda some: function(some, labels), logits), labels)
+
+
 def _each(config: Config) -> Callable[..., dict[str, Any]]:
     def values(logits: jax.Array, labels: jax.Array) -> dict[str, Any]:
-        found = {name: one(logits, labels) for name, one in config.history.items()}
+        found = {name: _called(one, logits, labels) for name, one in config.history.items()}
         for name, value in found.items():
             if jnp.shape(value)[:1] != labels.shape:
                 raise ValueError(

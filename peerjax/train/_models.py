@@ -153,7 +153,8 @@ def classes_of(model: Model, features: Any) -> int:
 
 def switches(call: Callable[..., Any], *, training: bool) -> dict[str, Any]:
     """The arguments by which `call` is told its mode."""
-    known = {"train": training, "training": training, "deterministic": not training}
+    known = dict.fromkeys(("train", "training", "is_training", "is_train"), training)
+    known["deterministic"] = not training
     return {name: known[name] for name in free_parameters(call) if name in known}
 
 

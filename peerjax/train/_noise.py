@@ -48,28 +48,38 @@ def draw_each(
     numbers = {identity: place for place, identity in enumerate(dict.fromkeys(map(id, models)))}
     triples = np.column_stack([[numbers[id(model)] for model in models], words, settings.split])
     _, firsts, split = np.unique(triples, axis=0, return_index=True, return_inverse=True)
-    labels, rates = [], []
+    labels = []
     for run in firsts:
         if not callable(model := models[run]):
             check_noise(model, classes)
         labels.append(np.asarray(draw(keys[run], model, data, classes), np.int32))
-        rates.append(
-            measured_rates(data.labels, labels[-1], classes)[0] if callable(model) else model
-        )
     parts = {
         name: np.asarray(part)[settings.split[firsts]]
         for name in ("weights", "test_rows", "validation_rows")
         if (part := getattr(data, name)) is not None and part.ndim == 2 and len(part) > 1
     }
-    settings = settings._replace(noise=np.stack(rates)[split.ravel()], split=split.ravel())
-    return data._replace(noisy_labels=np.stack(labels), **parts), settings
+    data = data._replace(noisy_labels=np.stack(labels), **parts)
+    measured = zip(firsts, measured_rates(data, classes), strict=True)
+    rates = np.stack([own if callable(models[run]) else models[run] for run, own in measured])
+    return data, settings._replace(noise=rates[split.ravel()], split=split.ravel())
 
 
-def measured_rates(labels: Any, noisy_labels: Any, classes: int) -> Any:
-    """Each true class's shares of the noisy labels, `[splits, K, K]`; no flips for an empty one."""
-    xp: Any = jnp if is_traced(labels, noisy_labels) else np
+def measured_rates(data: Data, classes: int) -> Any:
+    """Each true class's shares of the noisy labels, `[splits, K, K]`; no flips for an empty one.
+
+    Test rows that all kept their true labels were never open to the noise, and are left out.
+    """
+    xp: Any = jnp if is_traced(data.labels, data.noisy_labels, data.test_rows) else np
     size = {"length" if xp is jnp else "minlength": classes**2}
-    cells = xp.asarray(labels, int) * classes + xp.atleast_2d(xp.asarray(noisy_labels, int))
-    counts = xp.stack([xp.bincount(one, **size) for one in cells]).reshape(-1, classes, classes)
+
+    def counted(cells: Any) -> Any:
+        return xp.stack([xp.bincount(one, **size) for one in cells]).reshape(-1, classes, classes)
+
+    cells = xp.asarray(data.labels, int) * classes + xp.atleast_2d(data.noisy_labels).astype(int)
+    counts = counted(cells)
+    if data.test_rows is not None:
+        tested = counted(xp.take_along_axis(cells, xp.atleast_2d(data.test_rows), axis=1))
+        is_spared = xp.trace(tested, axis1=1, axis2=2) == data.test_rows.shape[-1]
+        counts = counts - tested * is_spared[:, None, None]
     totals = counts.sum(axis=2, keepdims=True)
     return xp.where(totals > 0, counts / xp.maximum(totals, 1), xp.eye(classes))

@@ -53,6 +53,12 @@ def method_of(
         chosen["alpha"] = alpha * config.alpha_schedule(step) if config.alpha_schedule else alpha
     if not isinstance(objective, methods.Method):
         return PlainLoss(objective, chosen, axis_name)
+    for kind in type(objective).__mro__[:-1]:
+        if "__init__" in vars(kind) and "__dataclass_fields__" not in vars(kind):
+            raise TypeError(
+                f"{kind.__name__} has an __init__ of its own, whose settings would be lost. Make "
+                "it a frozen dataclass, with a field for each setting."
+            )
     if unknown := chosen.keys() - known:
         raise ValueError(
             f"{type(objective).__name__} has no setting {min(unknown)!r}; it has "

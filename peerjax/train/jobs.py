@@ -190,7 +190,7 @@ def _checked(job: Job) -> Job:
     if models and keys.ndim:
         data, settings = _noise.draw_each(keys, models, data, settings, classes)
     elif data.noisy_labels is not None and methods.sees_true_rates(config.objective):
-        rates = _noise.measured_rates(data.labels, data.noisy_labels, classes)
+        rates = _noise.measured_rates(data, classes)
         settings = settings._replace(noise=rates[settings.split % len(rates)])
     if config.epochs is not None:
         rows = _validate.training_rows(data)

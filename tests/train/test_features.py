@@ -14,6 +14,7 @@ import peerjax as pj
 from peerjax import methods, train
 from peerjax.train import MLP, Config, Data, Settings, _objective, predict, run_parallel, sweep
 from peerjax.train._batches import arrange, draw_batch
+from peerjax.train._noise import measured_rates
 from tests.train.common import CONFIG, DATA, FEATURES, GRID, assert_close, assert_same, pick
 
 KEY = jax.random.key(0)
@@ -264,3 +265,12 @@ def test_the_default_config_is_level_with_cross_entropy(rare):
         for one in (config, dataclasses.replace(config, method="cross_entropy"))
     )
     assert default > plain - 0.01 and default > 0.95
+
+
+@pytest.mark.parametrize("flipped", [slice(100, 200), slice(50, 200)])
+def test_test_rows_that_kept_their_labels_do_not_dilute_the_true_rates(flipped):
+    labels = np.arange(300) % 2
+    noisy = labels.copy()
+    noisy[flipped] = 0
+    data = Data(np.zeros((300, 1)), labels, noisy_labels=noisy, test_rows=np.arange(100))
+    np.testing.assert_allclose(measured_rates(data, 2)[0], [[1, 0], [0.5, 0.5]])

@@ -11,6 +11,7 @@ import pytest
 
 from peerjax import methods
 from peerjax.train import MLP, Config, Data, Settings, Stream, predict, run_parallel, sweep
+from peerjax.train._models import switches
 from tests.train.common import DATA, FEATURES, assert_close, pick
 
 
@@ -85,3 +86,10 @@ def test_a_stream_of_one_class_is_refused_but_one_such_batch_is_not():
         run_parallel(jax.random.key(0), Stream([ones] * 3), Settings(), config)
     mixed = Stream([ones, ones, (FEATURES[:8], np.arange(8) % 2)])
     assert not run_parallel(jax.random.key(0), mixed, Settings(), config).diverged
+
+
+def test_a_model_is_told_its_mode_by_any_usual_name():
+    def call(x, train=False, is_training=False, deterministic=True, scale=1.0): ...
+
+    told = {"train": True, "is_training": True, "deterministic": False}
+    assert switches(call, training=True) == told
