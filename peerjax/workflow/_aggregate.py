@@ -22,6 +22,7 @@ from peerjax.report import annotators, shares
 from peerjax.report.sheets import apart_from
 from peerjax.storage.outputs import check_writable, claimed, written_together
 from peerjax.tables import Table, listing, looks_like_id, quote, schema_of, write_csv
+from peerjax.workflow._echoes import advice_columns, cleaned_votes, left_out
 from peerjax.workflow._features import choose_features
 from peerjax.workflow._options import Options, UsageError
 from peerjax.workflow._reading import announce, declared_roles, read, title
@@ -96,7 +97,9 @@ def _audit(options: Options, table: Table) -> tuple[Audit, pd.Series]:
     # Items that nobody voted on are kept, as rows with no label.
     silent = pd.DataFrame({"item": ids[~ids.isin(votes["item"]) & (ids != "")].unique()})
     votes = pd.concat([votes, silent], ignore_index=True).astype({"label": votes["label"].dtype})
-    frame, settings = _read_features(options, str(ids.name)) if options.features else (None, {})
+    frame, settings = (
+        _read_features(options, str(ids.name), cast) if options.features else (None, {})
+    )
     evidence = read_evidence(
         votes, frame, confidence=votes.get("confidence"), ordered=order_of(options, cast.labels)
     )
@@ -123,7 +126,7 @@ def _find_votes(table: Table, options: Options) -> tuple[Cast, pd.Series]:
     """The votes, and each row's item: its id, or else its line."""
     columns = [table.find(name) for name in options.label]
     ignored = [] if options.features else list(map(table.find, options.ignore))
-    ignored += map(table.find, [*options.by, *options.confidence])
+    ignored += map(table.find, [*options.by, *options.confidence, *cleaned_votes(table)[0]])
     declared = declared_roles(table, options, columns, len(columns) < 2)
     counters = row_counters(table.excerpt(table.names[:2], table.frame.index))
     free = [name for name in table.names if name not in (*columns, *ignored, *counters)]
@@ -167,13 +170,16 @@ def _find_votes(table: Table, options: Options) -> tuple[Cast, pd.Series]:
     return cast, ids
 
 
-def _read_features(options: Options, id_name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
+def _read_features(
+    options: Options, id_name: str, cast: Cast
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The features by item, and the classifier's settings for them."""
     table = read(options, str(options.features), aside=[id_name, *options.ignore])
     announce(options, table)
     ids = table.written(id_name)
     check_ids(table, ids, unique=True)
-    chosen = choose_features(options, table, table.frame, id_name)
-    options.note(chosen.notes)
+    echoes, notes = left_out(table, advice_columns(table, cast.labels), options.keep)
+    chosen = choose_features(options, table, table.frame.drop(columns=echoes), id_name)
+    options.note([*notes, *chosen.notes])
     options.tell(f"Learning from {listing(chosen.frame.columns, 8)}...")
     return chosen.frame.set_axis(ids.loc[chosen.frame.index].to_numpy()), chosen.settings

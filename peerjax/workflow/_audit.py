@@ -21,7 +21,8 @@ from peerjax.storage import Ledger
 from peerjax.storage.outputs import check_writable, claimed
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 from peerjax.workflow._classes import named_class
-from peerjax.workflow._cleaned import cleaned_table, earlier_advice
+from peerjax.workflow._cleaned import cleaned_table
+from peerjax.workflow._echoes import advice_columns, cleaned_votes, left_out
 from peerjax.workflow._features import Features, choose_features, detect_id, shown_beside
 from peerjax.workflow._given import Given, label_names, positive_class, read_given
 from peerjax.workflow._ledger import Marked, Relabelled, from_folder, take_over, with_sheet
@@ -137,8 +138,11 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         for own in model_columns(table, options.probabilities, label_columns).values()
         for one in own
     ]
-    advice = earlier_advice(table, given, options.keep)
-    taken = {*roles.values(), given.id_column, *chances, *given.stated.values(), *advice}
+    advice, votes = cleaned_votes(table)
+    echoes = votes * (label_columns == advice)
+    echoes += [] if given.votes is None else advice_columns(table, given.labels)
+    echoes, on_echoes = left_out(table, echoes, options.keep)
+    taken = {*roles.values(), given.id_column, *chances, *given.stated.values(), *echoes}
     frame = table.frame.drop(columns=[name for name in table.frame if name in taken])
     frame = frame if len(given.rows) == len(frame) else frame.loc[given.rows]
     if chances:
@@ -155,7 +159,7 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         )
     rows = features.frame.index
     groups, notes = _groups(options, table, rows, roles.get("group"), features.id_column)
-    given = given._replace(notes=[*given.notes, *advice.values(), *features.notes, *notes])
+    given = given._replace(notes=[*given.notes, *on_echoes, *features.notes, *notes])
 
     def evidence_of(said: Given) -> Evidence:
         return with_groups(

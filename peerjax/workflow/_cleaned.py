@@ -1,8 +1,6 @@
 """Puts the advice back into the user's own file."""
 
 import itertools
-import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +8,11 @@ import pandas as pd
 from peerjax.auditing import Audit
 from peerjax.evidence import Evidence
 from peerjax.report.cleaned import Cleaned, spelt_labels
-from peerjax.tables import Table, quote
+from peerjax.tables import Table
 from peerjax.workflow._given import Given
 
 # Beside votes, the advice takes the first free one of `label`, `cleaned_label` and so on.
-_AGAIN, _ADVICE = "cleaned_", "label"
+AGAIN, ADVICE = "cleaned_", "label"
 
 
 def cleaned_table(table: Table, given: Given, columns: list[str], evidence: Evidence) -> Cleaned:
@@ -22,7 +20,7 @@ def cleaned_table(table: Table, given: Given, columns: list[str], evidence: Evid
     before, voters = spelt_labels(evidence), evidence.voters
     is_single = len(columns) == 1 and (voters is None or voters.panel.sizes.max() == 1)
     taken = {name.casefold() for name in table.names}
-    names = (_AGAIN * count + _ADVICE for count in itertools.count())
+    names = (AGAIN * count + ADVICE for count in itertools.count())
     name = columns[0] if is_single else next(one for one in names if one not in taken)
 
     def write(path: Path, found: Audit) -> None:
@@ -33,21 +31,3 @@ def cleaned_table(table: Table, given: Given, columns: list[str], evidence: Evid
         table.write(path, name, advice.to_dict())
 
     return Cleaned(table.suffix, name, before, write)
-
-
-def earlier_advice(table: Table, given: Given, keep: Sequence[str]) -> dict[str, str]:
-    """A note for each column that seems to hold a consensus of the votes, and so is no feature."""
-    if given.votes is None:
-        return {}
-    notes = {}
-    for name in table.frame.columns.difference([*map(table.find, keep)]):
-        if re.fullmatch(f"({_AGAIN})*{_ADVICE}", name, re.IGNORECASE):
-            counts = table.written(name).value_counts().drop("", errors="ignore")
-            commonest = counts.head(len(given.labels.names))
-            is_class = [given.labels.find(text) is not None for text in commonest.index]
-            if commonest[is_class].sum() > counts.sum() / 2:
-                notes[name] = (
-                    f"Column {quote(name)} was left out: it seems to hold labels that came from "
-                    "these votes. --keep learns from it."
-                )
-    return notes

@@ -55,19 +55,20 @@ def take_over(
         return evidence, ledger
     held, ledger, past = succession.carry(relabelled(succession.first_labels()))
     held, ledger = _read(held, ledger, past, files, folder, options)
-    succession.check_classes(held)
+    succession.renames.check(held)
     first = succession.first_labels(held.answered.is_checked)
     note = (
         f"The table has taken over {counted(len(first), 'correction')}. The figures are still "
         "about the labels as they were first given."
     )
+    restored = relabelled(first)
     found = dataclasses.replace(
-        relabelled(first),
+        restored,
         answers=held.answers,
         departed=held.departed,
         populations=held.populations,
         renamed=held.renamed,
-        notes=[*held.notes, *succession.notes(held), *[note] * bool(len(first))],
+        notes=[*held.notes, *succession.notes(held), *[note] * (restored is not evidence)],
     )
     return found, ledger
 

@@ -1,7 +1,6 @@
 """How a table follows on from the one that a folder's last run saw."""
 
 import dataclasses
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -21,9 +20,9 @@ from peerjax.evidence import (
 )
 from peerjax.report.cleaned import spelt_labels
 from peerjax.storage import Ledger, StoredAudit
-from peerjax.tables import counted, listing, quote
+from peerjax.tables import counted, listing
 from peerjax.workflow._marks import label_marks
-from peerjax.workflow._renames import find_renames, renamed_marks, still_renamed, vanished
+from peerjax.workflow._renames import Renames
 
 # A table is another one if fewer than this part of the rows are found again.
 _LEAST_FOUND = 0.5
@@ -52,14 +51,13 @@ class Succession:
             self._places * self._is_found,
             np.stack([then.marks, advised])[:, :size, LABEL],
         )
-        label, gone = now.marks[rows, LABEL], vanished(audit.evidence, evidence)
-        is_other = self._is_found & (label != known).all(axis=0)
-        # An old name's rows may have taken the advice first, so that they tell nothing of it.
-        self._renames = find_renames(gone, known[0, is_other], self._labels[rows[is_other]])
-        self._is_relabelled = is_other & (label != renamed_marks(known, self._renames)).all(axis=0)
-        was_there = np.isin(label_marks(gone), known[0]).tolist()
-        self._lost = [*itertools.compress(gone, was_there)]
-        self._renamed = still_renamed(audit.evidence.renamed, self._renames, evidence)
+        # A disputed row may have taken the advice, so that it tells nothing of its class.
+        is_agreed = self._is_found & (known[0] == known[1])
+        self.renames = Renames(
+            audit.evidence, evidence, known[0, is_agreed], self._labels[rows[is_agreed]]
+        )
+        is_other = (now.marks[rows, LABEL] != self.renames.marks(known)).all(axis=0)
+        self._is_relabelled = self._is_found & is_other
 
     @property
     def is_same_table(self) -> bool:
@@ -82,7 +80,7 @@ class Succession:
         edition, then = self._edition, self._then
         drawn = {code: (int(edition.places[row]), name) for code, (row, name) in then.drawn.items()}
         marks = np.concatenate([self._now.marks, then.marks[~edition.is_present]])
-        evidence = dataclasses.replace(evidence, renamed=self._renamed)
+        evidence = dataclasses.replace(evidence, renamed=self.renames.so_far)
         evidence = carried(self._before, evidence, edition, drawn)
         answered = evidence.answers.dropna(subset="design")[["design", "row"]].to_numpy()
         lines = [edition.moved(one) for one in then.lines]
@@ -112,7 +110,7 @@ class Succession:
         other rows. Without `is_answered`, which marks today's rows, they only help to read answers.
         """
         rows, before = self._places[self._is_found], self._before
-        names = [self._renames.get(name, name) for name in before.spell(before.labels.classes)]
+        names = [self.renames.new.get(name, name) for name in before.spell(before.labels.classes)]
         codes = find_codes(names, np.array(self._classes, object))
         names = [
             name if code < 0 else self._classes[code]
@@ -135,28 +133,13 @@ class Succession:
         is_taken = ~is_own & (first != today)
         return pd.Series(first[is_taken], self._index[rows[is_taken]], dtype=object)
 
-    def check_classes(self, evidence: Evidence) -> None:
-        """Refuses answers that name a class which was split, or replaced in no one way."""
-        checks = evidence.checks
-        answered = set(evidence.spell(checks.classes[np.unique(checks.truth)]))
-        lost = [name for name in self._lost if name in answered]
-        if lost and self._is_wholesale(self._is_relabelled):
-            raise ValueError(
-                f"The answers so far name {listing(lost)}, which the table no longer has, and its "
-                "labels have changed by more than a new name. Choose another --out for the new "
-                "classes."
-            )
-
     def notes(self, evidence: Evidence) -> list[str]:
         """On the rows that came and went, and the checked ones that did not stay as they were."""
         edition, removed = self._edition, int(np.sum(~self._is_found))
         added = edition.size - self._size + removed
         notes = [f"Since the last run, {counted(added, 'row')} came and {removed:,} went."]
         notes *= bool(added or removed)
-        notes += [
-            f"The rows of {quote(old)} are now {quote(new)}, and the answers follow them."
-            for old, new in self._renames.items()
-        ]
+        notes += self.renames.notes()
         answered, names = (
             evidence.answers.dropna(subset="answer")["row"].to_numpy(int),
             row_names(evidence),

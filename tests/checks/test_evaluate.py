@@ -229,3 +229,20 @@ def test_a_model_gets_credit_for_a_class_that_only_the_answers_hold(form):
     accuracy = found[found["metric"] == "accuracy"].set_index("model")
     assert accuracy.loc["new", "upper"] > 0.99 and accuracy.loc["new - old", "lower"] > 0.1
     assert accuracy.loc["old", "lower"] < np.mean(old == truth) < accuracy.loc["old", "upper"]
+
+
+def test_a_mean_leaves_out_a_class_that_no_row_is():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(3, 300)
+    scores = rng.dirichlet(np.ones(4), 300) + np.eye(4)[truth] / 2
+    scores[:, 3] = 0
+    scores /= scores.sum(axis=1, keepdims=True)
+    given = np.where(np.arange(300) < 20, 3, truth)
+    found = pj.evaluate(given, scores, pd.Series(truth), checked_at_random=True)
+    means = found[found["label"].isna()].set_index("metric")["estimate"]
+    assert means["auc"] == pytest.approx(
+        metrics.roc_auc_score(truth, scores[:, :3], multi_class="ovr")
+    )
+    assert means["f1"] == pytest.approx(
+        metrics.f1_score(truth, scores.argmax(axis=1), average="macro")
+    )

@@ -12,65 +12,7 @@ import pytest
 
 import peerjax as pj
 from tests.cli.common import as_text, command
-
-NAMES = np.array(["no", "yes"])
-
-
-def rows(start, stop):
-    """The text `x` tells the row, and its truth is `x`'s parity. One label in five is wrong."""
-    key = np.arange(start, stop)
-    chance = (0.1 + 0.8 * (key % 2) + key % 97 / 1000).round(3)
-    columns = {"id": [f"{one:04}" for one in key], "x": [f"{one}.50" for one in key]}
-    return pd.DataFrame(columns | {"p_yes": chance, "y": NAMES[(key + (key % 5 == 0)) % 2]})
-
-
-def keys(table):
-    return table["x"].astype(float).astype(int)
-
-
-def truth(table):
-    return NAMES[keys(table) % 2]
-
-
-class Project:
-    """Its own probabilities stand in for training, so that a round is quick."""
-
-    def __init__(self, folder, has_ids=True):
-        self.data, self.run, self.has_ids = folder / "data.csv", folder / "run", has_ids
-        self.save(rows(0, 200))
-        self.audit()
-
-    def save(self, table):
-        self.table = table.reset_index(drop=True)
-        self.table.drop(columns=[] if self.has_ids else "id").to_csv(self.data, index=False)
-
-    def audit(self, *flags):
-        flags = "--label=y", "--probabilities=p_yes", "--recheck=30", "--overwrite", *flags
-        status, _, err = command("audit", self.data, f"--out={self.run}", *flags)
-        assert status == 0, err
-
-    def update(self, *arguments):
-        status, out, err = command("update", self.run, *arguments)
-        assert status == 0, err
-        return out + err
-
-    @property
-    def summary(self):
-        return json.loads((self.run / "summary.json").read_text("utf-8"))
-
-    def file(self, role):
-        return self.run / self.summary["files"][role]
-
-    def answer(self, count=30, name=None):
-        sheet = as_text(self.file("sheet"))
-        sheet["checked_label"] = np.where(sheet.index < count, truth(sheet), "")
-        sheet.to_csv(self.data.with_name(name) if name else self.file("sheet"), index=False)
-        return sheet[:count]
-
-    def checked(self):
-        found = pj.load(self.run / "audit.npz").rows
-        is_checked = found["checked"].to_numpy()
-        return dict(zip(keys(self.table)[is_checked], found["label"][is_checked], strict=True))
+from tests.cli.project import NAMES, Project, keys, rows, same_figures, truth
 
 
 @pytest.fixture
@@ -426,13 +368,6 @@ def test_no_order_of_runs_edits_and_kills_loses_an_answer(tmp_path, seed):
     assert len(project.checked()) == len(answered) > 10
 
 
-FIGURES = ("wrong_share", "wrong_share_lower", "wrong_share_upper", "wrong_after", "classes")
-
-
-def same_figures(before, after):
-    return [before[key] for key in FIGURES] == [after[key] for key in FIGURES]
-
-
 def take_the_advice(project):
     shutil.copy(project.file("cleaned"), project.data)
     return project.update()
@@ -478,39 +413,23 @@ def test_gaps_that_people_filled_are_labels(project):
     assert project.summary["rows_without_label"] == 0
 
 
-def test_a_consensus_of_the_votes_is_no_feature(tmp_path):
+def test_votes_and_their_consensus_are_no_features_for_each_other(tmp_path):
     wide = rows(0, 60).drop(columns="y").assign(a=truth, b=rows(0, 60)["y"], c=truth)
     audit(tmp_path, wide, "--label=a,b,c", "--probabilities=p_yes")
-    cleaned = as_text(tmp_path / "run/cleaned.csv")
+    path, out = tmp_path / "run/cleaned.csv", tmp_path / "next"
+    assert command("audit", path, "--label=label", f"--out={out}")[0] == 0
+    assert json.loads((out / "summary.json").read_text("utf-8"))["features"] == ["x", "p_yes"]
+    status, *said = command("aggregate", path, "--ignore=x,p_yes", f"--out={tmp_path / 'votes'}")
+    assert status == 0 and sorted(as_text(tmp_path / "votes/annotators.csv")["annotator"]) == [
+        *"abc"
+    ]
+    flags = "--label=a,b,c", f"--features={path}", f"--out={tmp_path / 'both'}"
+    status, *said = command("aggregate", tmp_path / "data.csv", *flags)
+    assert status == 0 and "Left out 'label'" in "".join(said)
+
+    cleaned = as_text(path)
     shutil.rmtree(tmp_path / "run")
     audit(tmp_path, cleaned, "--label=a,b,c")
     summary = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
     assert "label" in cleaned and "p_yes" in summary["features"]
     assert "label" not in [*summary["features"], *as_text(tmp_path / "run/recheck.csv")]
-
-
-def test_answers_follow_a_class_that_is_renamed_and_named_back(project):
-    project.answer()
-    project.update()
-    before, original = project.summary, as_text(project.file("cleaned"))
-    project.save(original.assign(y=original["y"].replace({"no": "never"})))
-    assert "'no' are now 'never'" in project.update()
-    project.update()
-    assert project.summary["classes"] == ["never", "yes"]
-    assert project.summary["wrong_share"] == pytest.approx(before["wrong_share"])
-    assert as_text(project.file("cleaned"))["y"].tolist() == project.table["y"].tolist()
-    project.save(original)
-    project.update()
-    assert same_figures(before, project.summary)
-
-
-def test_answers_about_a_class_that_was_split_are_refused_and_kept(project):
-    project.answer()
-    project.update()
-    whole, halves = project.table, np.where(keys(project.table) < 100, "never", "seldom")
-    project.save(whole.assign(y=whole["y"].mask(whole["y"] == "no", halves)))
-    status, _, err = command("update", project.run)
-    assert status == 1 and "name 'no', which the table no longer has" in err
-    project.save(whole)
-    project.update()
-    assert len(project.checked()) == 30

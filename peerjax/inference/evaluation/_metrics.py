@@ -115,10 +115,14 @@ def _over_classes(metric: str, prediction: Prediction, truth: Truth) -> Figure:
     if metric == "auc" and classes == 2:
         return figure(metric, 1, prediction, truth)
     value, slopes, common, rarity = 0.0, np.zeros((rows, classes)), np.zeros(rows), 0.0
-    for of in range(classes):
+    # As in scikit-learn, a mean leaves out a class that no row is, unless some are called it.
+    is_called = np.isin(np.arange(classes), prediction.codes) & (metric != "auc")
+    is_used = (every.sum(axis=0) >= LEAST_ROWS) | is_called
+    used = np.flatnonzero(is_used | ~is_used.any()).tolist()
+    for of in used:
         part = figure(metric, of, prediction, truth)
         other, own = part.slopes().T
         value, common, slopes[:, of] = value + part.value, common + other, own - other
         rarity += 1 / max(part.size, LEAST_ROWS)
-    slopes = (slopes + common[:, None]) / classes
-    return Figure(value / classes, lambda: slopes, classes**2 / rarity)
+    slopes = (slopes + common[:, None]) / len(used)
+    return Figure(value / len(used), lambda: slopes, len(used) ** 2 / rarity)
