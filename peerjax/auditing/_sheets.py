@@ -27,6 +27,7 @@ def draw(
         pd.Index(labelled),
         found.evidence.checks.given,
         np.where(disputed, (doubt + 0.5) / 2, doubt)[labelled],
+        classes=found.evidence.checks.classes,
         known=rows["checked"].to_numpy()[labelled],
         rounds=record["rounds"] if record else 0,
         random_state=random_state,

@@ -11,7 +11,14 @@ import pandas as pd
 from peerjax.evidence._matching import few, filled_cells, find_rows, is_same_name
 from peerjax.evidence._meaning import Meanings
 from peerjax.evidence._record import Evidence
-from peerjax.inference.checks import Ticket, decode, fingerprints, ranks, size_when_drawn
+from peerjax.inference.checks import (
+    Ticket,
+    decode,
+    fingerprints,
+    name_digest,
+    ranks,
+    size_when_drawn,
+)
 from peerjax.sheet_columns import CONFLICT, DESIGN, GIVEN, ORDER
 from peerjax.tables import quote
 
@@ -71,6 +78,8 @@ class Locator:
             tickets = list(filter(None, (decode(designs[line]) for line in lines)))
             own = [names[line] for line in lines]
             rows[lines] = evidence.labelled[self._drawn(own, tickets, index, source)]
+            labels = evidence.labels.classes[evidence.labels.codes[rows[lines]]].tolist()
+            _check_classes([answers[line] for line in lines], labels, tickets, source)
         chosen = [at for at, one in enumerate(answers) if one is not None and not designs[at]]
         if chosen or GIVEN in sheet:
             index = self._as_listed(sheet, answers, index, is_by_id, source)
@@ -166,6 +175,24 @@ def _designs(sheet: pd.DataFrame, source: str) -> list[str | None]:
             "from the sheet as it was drawn."
         )
     return designs
+
+
+def _check_classes(
+    answers: list[Any], labels: list[Any], tickets: list[Ticket], source: str
+) -> None:
+    """Where a label has another name by now, the answers must not go by the old one."""
+    renamed = [
+        (answer, label, ticket.name)
+        for answer, label, ticket in zip(answers, labels, tickets, strict=True)
+        if answer is not None and name_digest(label) != ticket.name
+    ]
+    stale = [(answer, label) for answer, label, old in renamed if name_digest(answer) == old]
+    if len(stale) > sum(answer == label for answer, label, _ in renamed):
+        old, new = map(quote, stale[0])
+        raise ValueError(
+            f"{source} was drawn when the rows of {new} were called {old}, and its answers have "
+            "the old names. Rename the answers too, or give the classes their earlier names."
+        )
 
 
 def _check_names(

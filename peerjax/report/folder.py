@@ -24,7 +24,7 @@ from peerjax.storage.edits import unedited
 from peerjax.storage.outputs import MODEL_FILE, check_writable, claimed, written_together
 from peerjax.tables import write_csv
 
-AUDIT_FILE = "audit.npz"
+AUDIT_FILE, CLEANED = "audit.npz", "cleaned"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -175,7 +175,7 @@ def _places(results: Results, folder: Path) -> dict[str, Path]:
     inside = [
         Path(one).name for one in results.inputs if Path(one).resolve().parent == folder.resolve()
     ]
-    places = {"cleaned": unedited(folder / f"cleaned{results.cleaned.suffix}", inside)}
+    places = {"cleaned": unedited(folder / f"{CLEANED}{results.cleaned.suffix}", inside)}
     places |= targets(
         folder,
         sheet=results.drawn is not None,

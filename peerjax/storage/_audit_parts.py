@@ -28,7 +28,7 @@ AUDIT_PARTS: dict[str, tuple[type, str]] = {
     ),
     "Ledger": (
         Ledger,
-        "project table settings labels cells content marks lines drawn answered files",
+        "project table settings labels cells content marks lines drawn answered files merged",
     ),
     "FeatureFacts": (FeatureFacts, "columns notes near_copies similar_rows"),
 }

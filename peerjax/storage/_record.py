@@ -1,6 +1,7 @@
 """The records that a file or a pickle stores: an audit, and perhaps the model beside it."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,7 @@ class Ledger(NamedTuple):
         drawn: For each design on any sheet, its row and the name that it had there.
         answered: The designs that have had an answer, even one that was taken back.
         files: By source, the digest and the full path of a file of answers when it was last read.
+        merged: For each class that went into another, how many answers there were by then.
     """
 
     project: str
@@ -85,6 +87,7 @@ class Ledger(NamedTuple):
     drawn: dict[str, tuple[int, str]]
     answered: list[str]
     files: dict[str, tuple[str, str]]
+    merged: Mapping[str, int] = {}
 
 
 class Stored(NamedTuple):

@@ -22,7 +22,7 @@ from peerjax.report import annotators, shares
 from peerjax.report.sheets import apart_from
 from peerjax.storage.outputs import check_writable, claimed, written_together
 from peerjax.tables import Table, listing, looks_like_id, quote, schema_of, write_csv
-from peerjax.workflow._echoes import advice_columns, cleaned_votes, left_out
+from peerjax.workflow._echoes import consensus_columns, known_echoes, left_out
 from peerjax.workflow._features import choose_features
 from peerjax.workflow._options import Options, UsageError
 from peerjax.workflow._reading import announce, declared_roles, read, title
@@ -126,7 +126,8 @@ def _find_votes(table: Table, options: Options) -> tuple[Cast, pd.Series]:
     """The votes, and each row's item: its id, or else its line."""
     columns = [table.find(name) for name in options.label]
     ignored = [] if options.features else list(map(table.find, options.ignore))
-    ignored += map(table.find, [*options.by, *options.confidence, *cleaned_votes(table)[0]])
+    ignored += map(table.find, [*options.by, *options.confidence])
+    ignored += known_echoes(table).consensus_columns
     declared = declared_roles(table, options, columns, len(columns) < 2)
     counters = row_counters(table.excerpt(table.names[:2], table.frame.index))
     free = [name for name in table.names if name not in (*columns, *ignored, *counters)]
@@ -178,7 +179,7 @@ def _read_features(
     announce(options, table)
     ids = table.written(id_name)
     check_ids(table, ids, unique=True)
-    echoes, notes = left_out(table, advice_columns(table, cast.labels), options.keep)
+    echoes, notes = left_out(table, consensus_columns(table, cast.labels), options.keep)
     chosen = choose_features(options, table, table.frame.drop(columns=echoes), id_name)
     options.note([*notes, *chosen.notes])
     options.tell(f"Learning from {listing(chosen.frame.columns, 8)}...")

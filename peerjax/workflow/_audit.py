@@ -22,7 +22,7 @@ from peerjax.storage.outputs import check_writable, claimed
 from peerjax.tables import Table, counted, listing, looks_like_id, quote
 from peerjax.workflow._classes import named_class
 from peerjax.workflow._cleaned import cleaned_table
-from peerjax.workflow._echoes import advice_columns, cleaned_votes, left_out
+from peerjax.workflow._echoes import Echoes, consensus_columns, known_echoes, left_out
 from peerjax.workflow._features import Features, choose_features, detect_id, shown_beside
 from peerjax.workflow._given import Given, label_names, positive_class, read_given
 from peerjax.workflow._ledger import Marked, Relabelled, from_folder, take_over, with_sheet
@@ -72,7 +72,7 @@ def audit_file(path: str, options: Options, *, keep_model: bool = False) -> Audi
         check_writable(list(planned.values()), options.overwrite, [path, *answers])
         if not keep_model:
             check_model_kept(folder)
-        job = _prepare(options, path, names, keep_model)
+        job = _prepare(options, path, names, folder, keep_model)
         fresh = _ledger(options, job, path, folder, keep_model)
         evidence, ledger = take_over(job.evidence, job.relabelled, fresh, answers, folder, options)
         job = job._replace(evidence=evidence)
@@ -130,7 +130,7 @@ def _refuse_blank(sheet: Path | None, answers: list[str]) -> None:
         )
 
 
-def _prepare(options: Options, path: str, names: list[str], keep_model: bool) -> _Job:
+def _prepare(options: Options, path: str, names: list[str], folder: Path, keep_model: bool) -> _Job:
     table, label_columns, roles = _read(options, path, names)
     given = read_given(table, options, label_columns, roles)
     chances = [
@@ -138,10 +138,8 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         for own in model_columns(table, options.probabilities, label_columns).values()
         for one in own
     ]
-    advice, votes = cleaned_votes(table)
-    echoes = votes * (label_columns == advice)
-    echoes += [] if given.votes is None else advice_columns(table, given.labels)
-    echoes, on_echoes = left_out(table, echoes, options.keep)
+    kin = _echoes(table, given, [*label_columns, *filter(None, [roles.get("annotator")])], folder)
+    echoes, on_echoes = left_out(table, [*kin.vote_columns, *kin.consensus_columns], options.keep)
     taken = {*roles.values(), given.id_column, *chances, *given.stated.values(), *echoes}
     frame = table.frame.drop(columns=[name for name in table.frame if name in taken])
     frame = frame if len(given.rows) == len(frame) else frame.loc[given.rows]
@@ -173,6 +171,8 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
 
     evidence = evidence_of(given)
     cleaned = cleaned_table(table, given, label_columns, evidence)
+    if cleaned.column not in label_columns:
+        kin.consensus_columns.append(cleaned.column)
     model = PeerClassifier(
         criterion=options.criterion or "",
         level=options.level,
@@ -198,6 +198,7 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
             "label_column": label_columns[0],
             "label_columns": label_columns,
             "annotator_column": roles.get("annotator"),
+            **kin._asdict(),
             "id_column": features.id_column,
             "positive": _as_in_summary(given, model.positive),
             "criterion": options.criterion,
@@ -208,6 +209,14 @@ def _prepare(options: Options, path: str, names: list[str], keep_model: bool) ->
         },
         cleaned=cleaned,
     )
+
+
+def _echoes(table: Table, given: Given, said: list[str], folder: Path) -> Echoes:
+    """`said` has the columns of the labels or votes, and that of the annotators."""
+    if given.votes is not None:
+        return Echoes(said, consensus_columns(table, given.labels, folder))
+    known = known_echoes(table, folder)
+    return known if said[0] in known.consensus_columns else Echoes([], [])
 
 
 def _as_in_summary(given: Given, value: Any) -> Any:

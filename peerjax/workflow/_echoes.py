@@ -3,27 +3,35 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from peerjax.files import peek_json
+from peerjax.report.folder import CLEANED
 from peerjax.tables import Labels, Table, listing
 from peerjax.workflow._cleaned import ADVICE, AGAIN
 
 
-def cleaned_votes(table: Table) -> tuple[list[str], list[str]]:
-    """The column of advice and those behind it, if the table still lies where a run wrote it."""
+class Echoes(NamedTuple):
+    """A table's columns of each kind, under their keys in `summary.json`."""
+
+    vote_columns: list[str]
+    consensus_columns: list[str]
+
+
+def known_echoes(table: Table, *runs: Path) -> Echoes:
+    """As these earlier `runs` tell, and the one beside the table if that is a cleaned one."""
     path = Path(table.source)
-    summary = peek_json(path.parent / "summary.json")
-    files, last = summary.get("files"), table.names[-1]
-    if not isinstance(files, dict) or files.get("cleaned") != path.name or not _is_advice(last):
-        return [], []
-    votes = [*summary.get("label_columns", ()), summary.get("annotator_column")]
-    return ([], []) if last in votes else ([last], [one for one in votes if one in table.names])
+    folders = [*runs, *[path.parent] * path.stem.startswith(CLEANED)]
+    summaries = [peek_json(folder / "summary.json") for folder in folders]
+    named = ({name for one in summaries for name in one.get(key, ())} for key in Echoes._fields)
+    return Echoes(*([name for name in table.names if name in some] for some in named))
 
 
-def advice_columns(table: Table, votes: Labels) -> list[str]:
-    """Those that seem to hold a consensus of the `votes`."""
+def consensus_columns(table: Table, votes: Labels, *runs: Path) -> list[str]:
+    """Those that are known to hold a consensus of the `votes`, or seem to."""
+    known = known_echoes(table, *runs).consensus_columns
     named = [name for name in table.frame if _is_advice(name)]
-    return [one for one in named if one in cleaned_votes(table)[0] or _holds(table, one, votes)]
+    return [one for one in named if one in known or _holds(table, one, votes)]
 
 
 def left_out(

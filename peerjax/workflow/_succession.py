@@ -53,9 +53,11 @@ class Succession:
         )
         # A disputed row may have taken the advice, so that it tells nothing of its class.
         is_agreed = self._is_found & (known[0] == known[1])
-        self.renames = Renames(
-            audit.evidence, evidence, known[0, is_agreed], self._labels[rows[is_agreed]]
-        )
+        if _has_crowd(audit.evidence) and _has_crowd(evidence):
+            pairs = _paired_votes(audit.evidence, evidence, self._places)
+        else:
+            pairs = pd.DataFrame({"old": known[0, is_agreed], "new": self._labels[rows[is_agreed]]})
+        self.renames = Renames(audit.evidence, evidence, pairs, then.merged)
         is_other = (now.marks[rows, LABEL] != self.renames.marks(known)).all(axis=0)
         self._is_relabelled = self._is_found & is_other
 
@@ -85,7 +87,12 @@ class Succession:
         answered = evidence.answers.dropna(subset="design")[["design", "row"]].to_numpy()
         lines = [edition.moved(one) for one in then.lines]
         ledger = self._now._replace(
-            project=then.project, marks=marks, drawn=drawn, answered=then.answered, files=then.files
+            project=then.project,
+            marks=marks,
+            drawn=drawn,
+            answered=then.answered,
+            files=then.files,
+            merged=self.renames.merged,
         )
         past = Past(
             {code: (row, None) for code, row in answered} | drawn, None, [*map(pd.Index, lines)]
@@ -160,6 +167,28 @@ class Succession:
 
     def _is_wholesale(self, is_relabelled: np.ndarray) -> bool:
         return bool(is_relabelled.mean() > MOST_CORRECTED)
+
+
+def _has_crowd(evidence: Evidence) -> bool:
+    return evidence.voters is not None and len(evidence.voters.votes.item) > len(evidence.labelled)
+
+
+def _paired_votes(before: Evidence, now: Evidence, places: np.ndarray) -> pd.DataFrame:
+    """Each vote then and today. Unlike their consensus, votes do not shift when classes merge."""
+    old, new = _votes(before, places), _votes(now, np.arange(len(now.index)))
+    pairs = pd.concat({"old": old, "new": new}, axis=1, join="inner")
+    return pairs.assign(old=label_marks(pairs["old"]))
+
+
+def _votes(evidence: Evidence, places: np.ndarray) -> pd.Series:
+    """As spelt, by today's row and the annotator, where those two tell the vote."""
+    voters = evidence.voters
+    assert voters is not None
+    item, annotator, label, weight = voters.votes
+    rows = places[evidence.labelled[np.argsort(voters.item)]]
+    names = np.array(evidence.spell(evidence.labels.classes), object)
+    votes = pd.Series(names[label], [rows[item], voters.names[annotator]])[weight > 0]
+    return votes[~votes.index.duplicated(keep=False)]
 
 
 def _agreement(old: np.ndarray, new: np.ndarray) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import peerjax as pj
 from peerjax.inference.checks import checks_needed, draw_sheet
 from peerjax.inference.checks._design import inclusion, place
 from tests.checks.world import (
@@ -92,6 +93,17 @@ def test_a_sheet_may_be_split_joined_or_repeated():
     expected = read([first, second])
     assert_same(read(pd.concat([second, first])), expected)
     assert_same(read([first[50:], second, first[:70]]), expected)
+
+
+@pytest.mark.parametrize("names", [["ape", "bee", "cat"], ["bee", "ant", "cat"]])
+@pytest.mark.filterwarnings("ignore:There are no features")
+def test_answers_are_refused_under_names_that_the_classes_have_lost(names):
+    sheet, labels = filled(60), pd.Series(np.array(names)[GIVEN], INDEX)
+    with pytest.raises(ValueError, match="its answers have the old names"):
+        pj.audit(labels, checked=sheet)
+    renamed = sheet["checked_label"].map(dict(zip(CLASSES, names, strict=True)))
+    found = pj.audit(labels, checked=sheet.assign(checked_label=renamed))
+    assert found.rows["label"][sheet.index].tolist() == renamed.tolist()
 
 
 def test_the_table_may_be_sorted():

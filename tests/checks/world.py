@@ -31,7 +31,9 @@ def filled(n=100, seed=0, after=None):
     if after is not None:
         earlier = read(after)
         known, rounds = np.isin(np.arange(900), earlier.rows), earlier.rounds
-    sheet = draw_sheet(n, INDEX, GIVEN, DOUBT, known=known, rounds=rounds, random_state=seed)
+    sheet = draw_sheet(
+        n, INDEX, GIVEN, DOUBT, classes=CLASSES, known=known, rounds=rounds, random_state=seed
+    )
     return sheet.assign(checked_label=ANSWERS).astype({"checked_label": object})
 
 

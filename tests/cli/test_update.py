@@ -419,7 +419,18 @@ def test_votes_and_their_consensus_are_no_features_for_each_other(tmp_path):
     path, out = tmp_path / "run/cleaned.csv", tmp_path / "next"
     assert command("audit", path, "--label=label", f"--out={out}")[0] == 0
     assert json.loads((out / "summary.json").read_text("utf-8"))["features"] == ["x", "p_yes"]
-    status, *said = command("aggregate", path, "--ignore=x,p_yes", f"--out={tmp_path / 'votes'}")
+    assert command("audit", path, "--label=a,b,c", f"--out={tmp_path / 'again'}")[0] == 0
+    twice = tmp_path / "again/cleaned.csv"
+    assert (
+        command("audit", twice, "--label=cleaned_label", f"--out={twice.parent}", "--overwrite")[0]
+        == 0
+    )
+    assert command("update", twice.parent)[0] == 0
+    assert json.loads(twice.with_name("summary.json").read_text("utf-8"))["features"] == [
+        "x",
+        "p_yes",
+    ]
+    status, *said = command("aggregate", twice, "--ignore=x,p_yes", f"--out={tmp_path / 'votes'}")
     assert status == 0 and sorted(as_text(tmp_path / "votes/annotators.csv")["annotator"]) == [
         *"abc"
     ]

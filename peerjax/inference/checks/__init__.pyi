@@ -14,7 +14,7 @@ from ._record import MIN_SAMPLE, Checks, Lessons, Round
 from ._sheet import checks_needed, draw_sheet
 from ._survey import LEAST_ROWS, Spread, Survey, collapse, covariance, padded_ranges, share_ranges
 from ._teach import PASSES, teach
-from ._ticket import Ticket, decode, fingerprints, ranks, size_when_drawn
+from ._ticket import Ticket, decode, fingerprints, name_digest, ranks, size_when_drawn
 
 __all__ = [
     "LEAST_ROWS",
@@ -38,6 +38,7 @@ __all__ = [
     "inclusion",
     "measure_labels",
     "measure_shares",
+    "name_digest",
     "padded_ranges",
     "ranks",
     "share_ranges",

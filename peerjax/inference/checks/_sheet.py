@@ -10,7 +10,14 @@ import pandas as pd
 
 from peerjax.inference.checks._design import draw, priorities, to_clean
 from peerjax.inference.checks._record import Round
-from peerjax.inference.checks._ticket import Ticket, digest, encode, fingerprints, ranks
+from peerjax.inference.checks._ticket import (
+    Ticket,
+    digest,
+    encode,
+    fingerprints,
+    name_digest,
+    ranks,
+)
 from peerjax.kappa import Z95
 from peerjax.sheet_columns import ANSWER, DESIGN, ORDER
 
@@ -24,6 +31,7 @@ def draw_sheet(
     given: np.ndarray,
     doubt: np.ndarray,
     *,
+    classes: np.ndarray | None = None,
     known: np.ndarray | None = None,
     rounds: int = 0,
     random_state: Any = 0,
@@ -37,6 +45,7 @@ def draw_sheet(
         index: The table's row names.
         given: The code of each row's label.
         doubt: Each label's chance of being wrong. A poor guess costs precision, never validity.
+        classes: The names of those codes, by which a later rename is noticed.
         known: Marks the rows that are already checked.
         rounds: The last round whose answers are among `known`.
         random_state: A seed, a NumPy generator, or None for a fresh draw.
@@ -65,7 +74,8 @@ def draw_sheet(
     rows = left[found.rows]
     shared = (sheet, *fingerprints(given), rounds + 1, len(given) - len(left))
     order = np.arange(1, len(rows) + 1)
-    own = zip(order, found.points, rows, ranks(given)[rows], found.arcs, strict=True)
+    names = map(name_digest, (given[rows] if classes is None else classes[given[rows]]).tolist())
+    own = zip(order, found.points, rows, ranks(given)[rows], found.arcs, names, strict=True)
     columns = {
         ORDER: order,
         ANSWER: np.full(len(rows), None, object),

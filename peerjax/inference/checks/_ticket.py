@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 
 _VERSION = "d"
-_LAYOUT = struct.Struct("<IIIHIIIIHf")
+# Five bytes make eight characters, so that the code needs no padding. Format 1 ends before them.
+_NAME_BYTES = 5
+_LAYOUT = struct.Struct(f"<IIIHIIIIHf{_NAME_BYTES}s")
 _CHECK_BYTES, _DIGEST_BYTES = 4, 4
 
 
@@ -30,6 +32,7 @@ class Ticket(NamedTuple):
         points: With `arc`, as in `Draw`.
         row: The row's position in the table.
         given: Its label, as one of the `ranks`.
+        name: The `name_digest` of that label; zeros in format 1.
     """
 
     sheet: int
@@ -42,12 +45,18 @@ class Ticket(NamedTuple):
     row: int
     given: int
     arc: float
+    name: bytes
 
 
 def digest(*arrays: np.ndarray) -> int:
     """32 bits that identify arrays of whole numbers, on any platform."""
     content = b"|".join(np.asarray(array, "<i8").tobytes() for array in arrays)
     return int.from_bytes(hashlib.blake2b(content, digest_size=_DIGEST_BYTES).digest(), "little")
+
+
+def name_digest(label: object) -> bytes:
+    spelt = str(label).casefold().encode(errors="replace")
+    return hashlib.blake2b(spelt, digest_size=_NAME_BYTES).digest()
 
 
 def fingerprints(given: np.ndarray) -> tuple[int, int]:
@@ -88,8 +97,8 @@ def decode(code: object) -> Ticket | None:
         return None
     check = raw[:_CHECK_BYTES]
     content = _masked(raw[_CHECK_BYTES:], check)
-    is_whole = len(content) == _LAYOUT.size and _check(content) == check
-    return Ticket(*_LAYOUT.unpack(content)) if is_whole else None
+    is_whole = _LAYOUT.size - len(content) in (0, _NAME_BYTES) and _check(content) == check
+    return Ticket(*_LAYOUT.unpack(content.ljust(_LAYOUT.size, b"\0"))) if is_whole else None
 
 
 def _check(content: bytes) -> bytes:

@@ -115,7 +115,7 @@ def _over_classes(metric: str, prediction: Prediction, truth: Truth) -> Figure:
     if metric == "auc" and classes == 2:
         return figure(metric, 1, prediction, truth)
     value, slopes, common, rarity = 0.0, np.zeros((rows, classes)), np.zeros(rows), 0.0
-    # As in scikit-learn, a mean leaves out a class that no row is, unless some are called it.
+    # A mean leaves out a class that no row is or is called. A stray prediction is only a miss.
     is_called = np.isin(np.arange(classes), prediction.codes) & (metric != "auc")
     is_used = (every.sum(axis=0) >= LEAST_ROWS) | is_called
     used = np.flatnonzero(is_used | ~is_used.any()).tolist()
