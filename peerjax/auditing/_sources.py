@@ -107,6 +107,5 @@ def scores_of_shares(evidence: Evidence, known: Known) -> Scores:
 def warned(found: Audit) -> Audit:
     warn(found.notes)
     if found.facts is not None and (notes := found.facts.notes):
-        more = f" See notes_ for {len(notes) - 1} more." if notes[1:] else ""
-        warn([notes[0] + more], UserWarning)
+        warn([" ".join(notes)], UserWarning)
     return found

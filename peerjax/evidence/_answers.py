@@ -214,6 +214,11 @@ def _own_columns(
             f"{source}: it has no column {quote(ids.name)} to name the rows by, only "
             f"{listing(frame.columns)}. Is it from another table?"
         )
+    elif evidence.spellings is not None and frame.index.name is None and DESIGN not in own:
+        raise ValueError(
+            f"This audit is of a file, and names its rows by {quote(ids.name)}, not by position. "
+            f"Index {source} by that, and give the index that name."
+        )
     else:
         index = frame.index
     sheet = pd.DataFrame({name: column.to_numpy() for name, column in own.items()}, index)

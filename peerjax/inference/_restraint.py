@@ -9,7 +9,6 @@ import numpy as np
 from peerjax.inference._advice import Advice
 from peerjax.inference._records import Noise
 from peerjax.inference.checks import Checks
-from peerjax.inference.limits import RARE_ROWS
 
 # The surest changes, up to this share of the rows, are made unless something speaks against them.
 _ALLOWED = 0.01
@@ -17,9 +16,9 @@ _ALLOWED = 0.01
 _PLAIN_OVERLAP = 0.15
 # On clean tables, the model changes up to this share of the rows, or this over √rows.
 _CLEAN_SHARE, _CLEAN_LUCK = 0.03, 1.7
-# Weak features explain less than this part of the labels that the commonest one leaves. A class
-# that they cannot find then looks mislabelled, at this many times the table's rate.
-_WEAK, _LOPSIDED = 0.3, 1.7
+# Weak features explain less than this part of the labels that the commonest one leaves. They make
+# clean labels look very noisy, so there the number of changes proves nothing.
+_WEAK = 0.35
 # Evident noise is worth this many checks that found a change harmful, and a mend this many.
 _HEAD_START, _MEND = 3, 2
 
@@ -31,9 +30,11 @@ class Restraint:
         self._given, self._is_proposed = given, first.label != given
         is_certain, predicted = noise.wrong_share[1] > 0, (belief @ noise.transition).argmax(axis=1)
         is_plain = is_certain and noise.overlap <= _PLAIN_OVERLAP
-        self._is_weak = not is_plain and _is_weak(self._is_proposed, predicted, given)
+        self._is_weak = not is_plain and _is_weak(predicted, given)
         usual = max(_CLEAN_SHARE, _CLEAN_LUCK / np.sqrt(len(given)))
-        self._is_evident = not self._is_weak and (is_certain or self._is_proposed.mean() > usual)
+        # Two clean classes that overlap can pass for any amount of noise.
+        is_much = belief.shape[1] > 2 and self._is_proposed.mean() > usual
+        self._is_evident = not self._is_weak and (is_certain or is_much)
 
     def held_back(self, advice: Advice, checks: Checks | None = None) -> np.ndarray:
         """Marks the rows that keep their label against `advice`, which saw no row's own answer."""
@@ -57,9 +58,6 @@ class Restraint:
         return is_doubtful
 
 
-def _is_weak(is_changed: np.ndarray, predicted: np.ndarray, given: np.ndarray) -> bool:
-    counts = np.bincount(given)
-    commonest = counts.max() / len(given)
-    rates = np.bincount(given, is_changed) / np.maximum(counts, RARE_ROWS)
-    is_lopsided = rates.max() > _LOPSIDED * is_changed.mean()
-    return bool(is_lopsided and np.mean(predicted == given) - commonest < _WEAK * (1 - commonest))
+def _is_weak(predicted: np.ndarray, given: np.ndarray) -> bool:
+    commonest = np.bincount(given).max() / len(given)
+    return bool(np.mean(predicted == given) - commonest < _WEAK * (1 - commonest))

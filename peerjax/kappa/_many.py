@@ -22,6 +22,9 @@ _CELLS, _LEAST_ROWS = 100_000, 2000
 _PLAINNESS = 4
 # Priors for scores of variance 1: means and spreads of the weights of `_terms`, and of the biases.
 _MEANS, _SPREADS, _BIAS_SPREAD = np.array([2.5, 0, 0, 0]), np.array([2.5, 0.5, 3, 3]), 1.5
+# Centring takes a common class's lead out of the scores. Where the classes separate fully, it was
+# the class's excess share over a label's standard deviation; elsewhere more, hence this factor.
+_LEAD = 1.5
 # With more classes, mixing their scores would cost more than all the rest.
 _MOST_MIXED = 100
 # A wrong label then seldom names a likely class, so the steps settle sooner.
@@ -67,13 +70,15 @@ def fit_many(
     xp, (rows, classes) = namespace(scores, labels), scores.shape
     identity = xp.eye(classes)
     flips = (1 - identity) * (1 if possible is None else possible)
+    shares = (labels[:, None] == xp.arange(classes)).mean(axis=0) if prior is None else prior
+    lead, usual_bias = _head_starts(xp.asarray(shares) + 1 / rows)
 
     def step(fit: ManyFit, scores: Array, labels: Array) -> ManyFit:
-        terms = _terms(scores, fit.transition)
+        terms = _terms(scores, fit.transition, lead)
         weights, bias, chances = (part.astype(terms.dtype) for part in fit)
         belief = _softmax(xp.tensordot(weights, terms, 1) + bias)
         posterior = _shares(belief * (chances + _TINY)[:, labels].T)
-        fit = _better_link(fit, terms, belief, posterior, prior)
+        fit = _better_link(fit, terms, belief, posterior, prior, usual_bias)
         if transition is not None:
             return fit
         plain = belief.max(axis=1) ** _PLAINNESS
@@ -88,24 +93,35 @@ def fit_many(
         # EM seldom finds noise that it did not start with, so it starts with the most.
         assigned = scores.argmax(axis=1)[:, None] == xp.arange(classes)
         start = _shrunk(tally(assigned.astype(scores.dtype), labels) + identity, flips)
-    fit = ManyFit(xp.asarray(_MEANS[: len(_terms(scores[:1], start))]), xp.zeros(classes), start)
+    fit = ManyFit(xp.asarray(_MEANS[: len(_terms(scores[:1], start, lead))]), usual_bias, start)
     few = np.random.default_rng(0).permutation(rows)[: max(_CELLS // classes, _LEAST_ROWS)]
     some_scores, some_labels = scores[few], labels[few]
     steps = _STEPS if classes <= _MOST_MIXED else _STEPS_OF_MANY
     fit = repeat(lambda fit: step(fit, some_scores, some_labels), fit, steps, xp, _SETTLED)
     if len(few) < rows:
         fit = repeat(lambda fit: step(fit, scores, labels), fit, _FULL_STEPS, xp, _SETTLED)
-    return fit
+    return fit._replace(bias=fit.bias + fit.weights[0] * lead)
+
+
+def _head_starts(shares: Array) -> tuple[Array, Array]:
+    """What a common class gets before any evidence: in its score, and in its bias.
+
+    A link that expected equal classes would explain unequal ones by noise, or miss the noise in a
+    common one.
+    """
+    xp = namespace(shares)
+    spread, logs = xp.sqrt(xp.abs(shares * (1 - shares)).mean()), xp.log(shares)
+    return _LEAD * (shares - shares.mean()) / spread, logs - logs.mean()
 
 
 def _softmax(logits: Array) -> Array:
     return _shares(namespace(logits).exp(logits - logits.max(axis=1, keepdims=True)))
 
 
-def _terms(scores: Array, transition: Array) -> Array:
+def _terms(scores: Array, transition: Array, lead: Array) -> Array:
     """`[terms, N, K]`. The last two let the link undo what the flips did to the scores."""
     xp, classes = namespace(scores, transition), len(transition)
-    terms = [scores, xp.sqrt(1 + scores**2)]
+    terms = [scores + lead.astype(scores.dtype), xp.sqrt(1 + scores**2)]
     if classes <= _MOST_MIXED:
         flips = transition * (1 - np.eye(classes))
         terms += [scores @ flips, scores @ flips.T]
@@ -113,7 +129,12 @@ def _terms(scores: Array, transition: Array) -> Array:
 
 
 def _better_link(
-    fit: ManyFit, terms: Array, belief: Array, posterior: Array, prior: Array | None
+    fit: ManyFit,
+    terms: Array,
+    belief: Array,
+    posterior: Array,
+    prior: Array | None,
+    usual_bias: Array,
 ) -> ManyFit:
     """One step of Newton's method towards the posterior, with the biases taken one by one."""
     xp, count = namespace(fit, terms), len(terms)
@@ -126,7 +147,7 @@ def _better_link(
     bend = xp.clip(weights[1:2], -_MOST_BEND * slope, _MOST_BEND * slope)
 
     wanted = posterior.sum(axis=0) if prior is None else prior * len(belief)
-    gradient = wanted - belief.sum(axis=0) - fit.bias / _BIAS_SPREAD**2
+    gradient = wanted - belief.sum(axis=0) - (fit.bias - usual_bias) / _BIAS_SPREAD**2
     # Twice the diagonal bounds the curvature, which keeps the biases from overshooting together.
     curvature = 2 * (belief * (1 - belief)).sum(axis=0) + 1 / _BIAS_SPREAD**2
     bias = fit.bias + xp.clip(gradient / curvature, -1, 1)

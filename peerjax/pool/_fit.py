@@ -1,12 +1,14 @@
 """From a table's features and labels, without the checks, to `Scores` and a model."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from peerjax.evidence import Evidence
-from peerjax.inference import Scores, count_patterns, tested_trust
+from peerjax.inference import Known, Scores, count_patterns, fit_noise, tested_trust
+from peerjax.kappa import standard_scores
 from peerjax.pool._decide import decide
 from peerjax.pool._described import Described
 from peerjax.pool._learn import STEPS, Learner
@@ -16,6 +18,9 @@ from peerjax.pool._progress import progress
 from peerjax.pool._recipe import as_aim, as_estimators
 from peerjax.pool._sample import draw_sample
 from peerjax.pool._threads import blas_threads
+
+# Keeps the logarithm of a chance finite.
+_LEAST_CHANCE = 1e-12
 
 # From encoded rows to their chances of the true class.
 Model = Callable[[Any], np.ndarray]
@@ -95,6 +100,8 @@ def cross_fit(table: Described, evidence: Evidence) -> Fit:
         unlabelled=unlabelled(table, evidence, learned.posterior, len(labels.classes)),
         notes=notes,
     )
+    if np.ptp(sample.weights):
+        scores = _unweighted(scores, labels.codes, rows[sample.single], known, patterns)
     predictor = Predictor(
         column_names=[str(name) for name in table.columns],
         has_names=all(isinstance(name, str) for name in table.columns),
@@ -105,6 +112,17 @@ def cross_fit(table: Described, evidence: Evidence) -> Fit:
         pool_weights=learned.weights,
     )
     return Fit(scores, predictor, table, pool, learnt, rng)
+
+
+def _unweighted(
+    scores: Scores, codes: np.ndarray, counted: np.ndarray, known: Known, patterns: int
+) -> Scores:
+    """Weights shape the model, but an audit counts the rows equally, so it calibrates anew."""
+    standard = standard_scores(np.log(scores.held_out.astype(float) + _LEAST_CHANCE))
+    fit = fit_noise(standard[counted], codes[counted], scores.held_out.shape[1], known, patterns)
+    return dataclasses.replace(
+        scores, held_out=fit.link(standard), noise=fit.noise, sharpened=None, counted=counted
+    )
 
 
 def extended(

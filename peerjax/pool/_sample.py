@@ -35,8 +35,8 @@ class Sample:
         weights: Positive, with mean 1.
         groups: Codes from 0; a group is always held out whole.
         folds: `0..FOLDS-1`, constant within a group.
-        distinct: The rows that count as evidence: one of each set of duplicates, resampled in
-            proportion to their weights if those differ.
+        single: One row of each set of duplicates.
+        distinct: The rows that count as evidence: those, resampled in proportion to their weights.
         directions: The leading principal directions of the features, as columns.
         sparse: The rows' n-grams and many-valued categories, if they have any.
         has_checks: Whether some rows are checked, so that the ridges will be refitted often.
@@ -48,6 +48,7 @@ class Sample:
     weights: np.ndarray
     groups: np.ndarray
     folds: np.ndarray
+    single: np.ndarray
     distinct: np.ndarray
     directions: np.ndarray
     sparse: Any = None
@@ -67,15 +68,19 @@ class Sample:
         features, sparse = split_features(encoded)
         groups = pd.factorize(groups)[0]
         order = rng.permutation(len(labels))
-        distinct = np.sort(order[np.unique(copies[order], return_index=True)[1]])
-        distinct = _resampled(distinct, weights[distinct])
+        single = np.sort(order[np.unique(copies[order], return_index=True)[1]])
         # Duplicates or light weights must not make a label vanish.
         firsts = np.unique(labels, return_index=True)[1]
-        distinct = np.append(distinct, firsts[~np.isin(labels[firsts], labels[distinct])])
+        single, distinct = (
+            np.append(rows, firsts[~np.isin(labels[firsts], labels[rows])])
+            for rows in (single, _resampled(single, weights[single]))
+        )
         folds = deal(groups, labels, rng)
         weights = (weights / weights.mean()).astype(np.float32)
         directions = _principal_directions(features[order[:_DIRECTION_ROWS]], classes, rng)
-        return cls(features, labels, classes, weights, groups, folds, distinct, directions, sparse)
+        return cls(
+            features, labels, classes, weights, groups, folds, single, distinct, directions, sparse
+        )
 
     def targets(self, probabilities: np.ndarray | None = None) -> np.ndarray:
         """What members regress on: the labels or else `probabilities`, as `score_columns`."""

@@ -69,4 +69,4 @@ def _names(
     """The ids, and the lines too if those do not tell the rows apart."""
     ids = apart_from(row_names(evidence), taken)
     is_clear = evidence.ids is None or (ids.is_unique and (ids != "").all() and not with_lines)
-    return [pd.Series(ids), *[pd.Series(evidence.index)] * (not is_clear)]
+    return [pd.Series(ids)] if is_clear else [pd.Series(ids), pd.Series(evidence.index)]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import peerjax as pj
 from peerjax.inference.checks import _design
@@ -88,6 +88,15 @@ def test_labels_that_may_be_clean_are_hardly_changed(flips, least, most):
         assert (found.rows["label"] != labels).mean() <= most
 
 
+@pytest.mark.parametrize(("classes", "gap"), [(2, 0.2), (2, 0.4), (3, 0.3), (3, 0.5)])
+def test_weak_features_rewrite_no_clean_labels(classes, gap):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(classes, size=1500)
+        chances = softmax(gap * rng.normal(gap * np.eye(classes)[labels]), axis=1)
+        assert (pj.audit(labels, probabilities=chances).rows["label"] == labels).all()
+
+
 def test_under_random_flips_the_assumed_share_that_is_left_is_right():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=5000)
@@ -108,3 +117,12 @@ def test_chosen_rows_that_bear_the_changes_out_do_not_stop_them(pick):
     after = before.update(pd.Series(truth)[rows]).rows
     right = [np.mean((one["label"] == truth)[~after["checked"]]) for one in (before.rows, after)]
     assert right[1] > right[0] - 0.01
+
+
+def test_a_report_names_the_rows_of_a_nested_index(tmp_path):
+    index = pd.MultiIndex.from_product([list("abc"), range(300)], names=["site", "visit"])
+    found = pj.audit(pd.Series(GIVEN, index), probabilities=BELIEF)
+    pj.write_report(found, tmp_path)
+    sheet = pd.read_csv(tmp_path / "recheck.csv").assign(checked_label=0)
+    sheet.to_csv(tmp_path / "answers.csv", index=False)
+    assert found.update(tmp_path / "answers.csv").rows["checked"].sum() == len(sheet)

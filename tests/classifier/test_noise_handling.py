@@ -163,6 +163,36 @@ def test_weights_decide_which_rows_count():
         assert len(model.label_issues_) == 400
 
 
+def unequal(shares, gap, flips):
+    rng, classes = np.random.default_rng(0), len(shares)
+    truth = rng.choice(classes, 1500, p=shares)
+    labels = (truth + (rng.random(1500) < flips) * rng.integers(1, classes, 1500)) % classes
+    return rng.normal(gap * np.eye(4)[truth]), truth, labels
+
+
+def test_wrong_labels_are_found_among_rare_classes():
+    features, truth, labels = unequal([0.96, 0.03, 0.01], 6, 0.05)
+    found = pj.audit(labels, features)
+    assert found.wrong_share[0] == approx(np.mean(labels != truth), abs=0.01)
+    assert np.mean(found.rows["label"] != truth) < 0.005
+
+
+@pytest.mark.filterwarnings("ignore::peerjax.NoiseWarning")
+def test_unequal_classes_are_not_taken_for_noise():
+    features, _, labels = unequal([0.92, 0.05, 0.03], 1, 0)
+    assert pj.audit(labels, features).wrong_share[0] < 0.03
+
+
+@pytest.mark.parametrize("pool_rows", [700, 1500])
+def test_the_figures_count_weighted_rows_equally(monkeypatch, pool_rows):
+    monkeypatch.setattr("peerjax.pool._sample.MAX_POOL_ROWS", pool_rows)
+    features, truth, labels = unequal([0.9, 0.1], 4, 0.1)
+    model = pj.PeerClassifier().fit(features, labels, sample_weight=1 / np.bincount(labels)[labels])
+    assert model.wrong_share_[0] == approx(np.mean(labels != truth), abs=0.02)
+    assert model.class_prior_[1] == approx(truth.mean(), abs=0.03)
+    assert np.mean(model.audit_.rows["label"] != truth) < 0.01
+
+
 def test_a_very_large_table_is_sampled_but_audited_whole(monkeypatch):
     monkeypatch.setattr("peerjax.pool._sample.MAX_POOL_ROWS", 500)
     features, truth, noisy = gaussian(6000, FLIPS, gap=6.0)

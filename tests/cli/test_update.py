@@ -444,3 +444,12 @@ def test_votes_and_their_consensus_are_no_features_for_each_other(tmp_path):
     summary = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
     assert "label" in cleaned and "p_yes" in summary["features"]
     assert "label" not in [*summary["features"], *as_text(tmp_path / "run/recheck.csv")]
+
+
+def test_the_audit_of_a_file_takes_no_rows_by_position(project):
+    found, true = pj.load(project.run / "audit.npz"), pd.Series(truth(project.table))[10:20]
+    with pytest.raises(ValueError, match="names its rows by 'id', not by position"):
+        found.update(true)
+    with pytest.warns(pj.NoiseWarning):
+        found = found.update(true.set_axis(project.table["id"][10:20]))
+    assert found.rows["checked"].to_numpy().nonzero()[0].tolist() == list(range(10, 20))
