@@ -14,8 +14,8 @@ from peerjax.storage.results import Row
 _GAPS, _SIZES, _SHARES = (1, 2, 4), (300, 3000), (0.0, 0.3)
 # `e1` is the cell's share, and `e0` this part of it.
 _E0_PER_E1 = 1 / 3
-# Fewer resamples than the default make this affordable, and the intervals a little narrower.
-_SAMPLES_A_SEED, _DRAWS = 4, 25
+# The fewest resamples whose extremes make a 95% interval. That keeps this affordable.
+_SAMPLES_A_SEED, _DRAWS = 4, 39
 # The interval was developed on seeds below this.
 _FIRST_SEED = 10_000
 

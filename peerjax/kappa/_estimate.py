@@ -249,5 +249,7 @@ def _least_rates(fit: _fit.Fit, delta: Array) -> jax.Array:
 @jax.jit
 def _interval(samples: jax.Array, point: jax.Array, delta: Array) -> jax.Array:
     """The percentile interval, stretched to hold the point estimate and each column's interval."""
-    low, high = jnp.quantile(samples, jnp.array([delta / 2, 1 - delta / 2]), axis=0)
+    # A new draw is below the k-th of n with the chance k / (n + 1), so few need a wider cut.
+    tail = jnp.maximum((len(samples) + 1) * delta / 2 - 1, 0) / (len(samples) - 1)
+    low, high = jnp.quantile(samples, jnp.array([tail, 1 - tail]), axis=0)
     return jnp.stack([jnp.minimum(low.min(), point), jnp.maximum(high.max(), point)])

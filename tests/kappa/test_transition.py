@@ -43,7 +43,7 @@ def test_no_signal_gives_the_identity_and_an_absent_class_stays_finite():
 def test_the_link_s_step_is_newton_s():
     scores, truth, _ = gaussian(50, PAIRS)
     terms, target = (
-        _many._terms(scores, PAIRS),
+        _many._terms(scores, PAIRS, np.zeros(4)),
         0.1 * np.eye(4)[truth] + 0.9 * softmax(2.5 * scores, 1),
     )
 
@@ -56,7 +56,7 @@ def test_the_link_s_step_is_newton_s():
     start = _many._MEANS
     step = np.linalg.solve(jax.hessian(misfit)(start), jax.grad(misfit)(start))
     fit = _many.ManyFit(start, np.zeros(4), PAIRS)
-    found = _many._better_link(fit, terms, softmax(2.5 * scores, axis=1), target, None)
+    found = _many._better_link(fit, terms, softmax(2.5 * scores, axis=1), target, None, np.zeros(4))
     assert np.abs(step).max() > 0.01 and found.weights == approx(start - step, abs=1e-3)
 
 
