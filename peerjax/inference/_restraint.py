@@ -21,10 +21,12 @@ _CLEAN_SHARE, _CLEAN_LUCK = 0.03, 1.7
 _WEAK = 0.35
 # Evident noise is worth this many checks that found a change harmful, and a mend this many.
 _HEAD_START, _MEND = 3, 2
+# On weak features even the checks teach by luck, so mends must lead the harms by this many.
+_LEAD = 2
 
 
 class Restraint:
-    """Judges the noise by the advice before any check. What only checks teach is never held."""
+    """Judges the noise by the first advice. What checks teach is held only on weak features."""
 
     def __init__(self, first: Advice, belief: np.ndarray, noise: Noise, given: np.ndarray) -> None:
         self._given, self._is_proposed = given, first.label != given
@@ -39,7 +41,7 @@ class Restraint:
     def held_back(self, advice: Advice, checks: Checks | None = None) -> np.ndarray:
         """Marks the rows that keep their label against `advice`, which saw no row's own answer."""
         given, mends, harms = self._given, 0, 0
-        is_doubtful = self._is_proposed & (advice.label != given)
+        is_doubtful = (self._is_proposed | self._is_weak) & (advice.label != given)
         if checks is not None:
             rows, is_tried = checks.rows, is_doubtful[checks.rows]
             is_harm, is_mend = (
@@ -50,9 +52,11 @@ class Restraint:
             # Rows may be chosen for being wrong, so their mends only cancel their own harms.
             chosen = np.sum(is_harm & ~is_sampled) - _MEND * np.sum(is_mend & ~is_sampled)
             harms = np.sum(is_harm & is_sampled) + max(chosen, 0)
+        if self._is_weak:
+            return is_doubtful & (mends - harms < _LEAD)
         if _HEAD_START * self._is_evident + _MEND * mends > harms:
             return np.zeros(len(given), bool)
-        if not (self._is_weak or harms):
+        if not harms:
             surest = np.argsort(-advice.confidence * is_doubtful, kind="stable")
             is_doubtful[surest[: int(_ALLOWED * len(given))]] = False
         return is_doubtful

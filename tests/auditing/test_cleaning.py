@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 import peerjax as pj
 from peerjax.inference.checks import _design
@@ -95,6 +95,23 @@ def test_weak_features_rewrite_no_clean_labels(classes, gap):
         labels = rng.integers(classes, size=1500)
         chances = softmax(gap * rng.normal(gap * np.eye(classes)[labels]), axis=1)
         assert (pj.audit(labels, probabilities=chances).rows["label"] == labels).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("pick", "prior"), [("a short sheet", 0.5), ("chosen rows", 0.3)])
+def test_on_weak_features_answers_do_not_make_the_advice_worse(pick, prior):
+    gains = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        truth = pd.Series(1 * (rng.random(600) < prior))
+        given, scores = truth ^ (rng.random(600) < 0.2), rng.normal(truth - 0.5)
+        before = pj.audit(given, probabilities=0.2 + 0.6 * expit(scores + logit(prior)))
+        chosen = truth[((given != truth) & (truth.index < 400)) | (truth.index < 100)]
+        sheet = before.sheet(100, random_state=seed)[:15].assign(checked_label=truth)
+        after = before.update(sheet if pick == "a short sheet" else chosen).rows
+        gain = (after["label"] == truth) * 1 - (before.rows["label"] == truth)
+        gains.append(gain[~after["checked"]].mean())
+    assert np.mean(gains) > -0.01
 
 
 def test_under_random_flips_the_assumed_share_that_is_left_is_right():
