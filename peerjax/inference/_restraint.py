@@ -36,7 +36,7 @@ class Restraint:
         usual = max(_CLEAN_SHARE, _CLEAN_LUCK / np.sqrt(len(given)))
         # Two clean classes that overlap can pass for any amount of noise.
         is_much = belief.shape[1] > 2 and self._is_proposed.mean() > usual
-        self._is_evident = not self._is_weak and (is_certain or is_much)
+        self._is_evident = is_certain or is_much
 
     def held_back(self, advice: Advice, checks: Checks | None = None) -> np.ndarray:
         """Marks the rows that keep their label against `advice`, which saw no row's own answer."""
