@@ -1,9 +1,10 @@
 """Reads tables as people save them, and writes safe CSV files. Internal: names may change."""
 
 from peerjax.tables._arrays import spread_lists
-from peerjax.tables._columns import convert_frame
+from peerjax.tables._columns import TRUTH_VALUES, convert_frame
 from peerjax.tables._folder import IMAGE_COLUMN, IMAGE_SUFFIXES, LABEL_COLUMN
 from peerjax.tables._labels import (
+    PLAIN_ANSWERS,
     DoubtfulLabelError,
     Labels,
     find_label,
@@ -31,6 +32,8 @@ __all__ = [
     "LABEL_COLUMN",
     "NO_VALUE",
     "PHRASE_WORDS",
+    "PLAIN_ANSWERS",
+    "TRUTH_VALUES",
     "DoubtfulLabelError",
     "Labels",
     "ReadOptions",

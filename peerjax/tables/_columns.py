@@ -33,8 +33,8 @@ from peerjax.tables._types import RawTable, ReadOptions
 
 Specs = dict[str, dict[str, Any]]
 
-_TRUTH = {"true": 1.0, "false": 0.0}
-_TRUTH_LATER = _TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "yes": 1.0, "no": 0.0}
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_TRUTH_LATER = TRUTH_VALUES | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "yes": 1.0, "no": 0.0}
 _READERS = {"number": read_numbers, "date": read_dates}
 _SAMPLE = 300
 _FEW_VALUES, _MOST_CATEGORIES = 20, 100
@@ -139,7 +139,7 @@ class Converter:
         sample = sample[~self._is_blank(sample)]
         if not len(sample):
             return "text" if len(texts) > _SAMPLE else "number"
-        if {fold(text) for text in sample} <= _TRUTH.keys():
+        if {fold(text) for text in sample} <= TRUTH_VALUES.keys():
             return "boolean"
         if all(text.strip().isdecimal() for text in sample):
             unique = len(texts) > 0.9 * len(column.codes) > 9

@@ -29,7 +29,7 @@ _PADDED, _SHORT_CODE = re.compile(r"0\d+"), re.compile(r"[A-Z][a-z]?|[A-Z]{2,5}"
 # These ways to say "no value" are also words, which can name a class among other words.
 _WORDS = {"none", "nil", "nat", "missing", "unknown", "nd"}
 _ZEROS = {"none", "nil"}
-_ANSWERS = {"true", "false", "t", "f", "yes", "no", "y", "n", "pos", "neg"}
+PLAIN_ANSWERS = {"true", "false", "t", "f", "yes", "no", "y", "n", "pos", "neg"}
 _LIST = re.compile(r"""[\[({](['"]).*\1,? +(['"]).*\2[\])}]|\[\d+(?:,? +\d+)+\]""")
 _TAG_MARKS = "#|;,+/"
 
@@ -131,7 +131,7 @@ def _is_blank(name: str, names: dict[Any, str]) -> bool:
     others = [other for other in names.values() if fold(other) not in NO_VALUE]
     if not name.strip("-"):
         return not any(other.endswith("+") for other in others)
-    if len(others) > 1 and _ANSWERS.issuperset(map(fold, others)):
+    if len(others) > 1 and PLAIN_ANSWERS.issuperset(map(fold, others)):
         return fold(name) not in _WORDS or name == "None"
     if fold(name) in _WORDS:
         if len(others) > 1 and all(map(_BARE_NUMBER.fullmatch, others)):

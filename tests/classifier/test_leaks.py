@@ -106,6 +106,36 @@ def test_a_copy_of_the_labels_beside_useless_columns_is_a_question():
         used(pd.DataFrame({"status": given}), given)
 
 
+def voted(classes, voters=3, flips=0.25):
+    frame, _, truth, rng = world(2, rows=400, classes=len(classes), gap=1.0)
+    shifts = rng.integers(1, len(classes), (400, voters)) * (rng.random((400, voters)) < flips)
+    votes = pd.DataFrame((truth[:, None] + shifts) % len(classes)).add_prefix("vote")
+    named = np.array(classes, object)
+    majority = named[votes.mode(axis=1)[0].astype(int)]
+    return frame, votes.map(named.__getitem__), majority, named[truth]
+
+
+@pytest.mark.parametrize(
+    ("classes", "voters"),
+    [(["cat", "dog", "fox"], 3), ([0, 1], 5), (["no", "yes"], 3), (["False", "True"], 9)],
+)
+def test_votes_beside_their_consensus_are_a_question(classes, voters):
+    frame, votes, majority, _ = voted(classes, voters)
+    votes.iloc[::7, 0] = None
+    with pytest.raises(ValueError, match=r"'vote0', 'vote1'.* look like the votes"):
+        used(frame.join(votes), majority)
+    assert used(frame.join(votes), majority, keep_columns=list(votes)) == {*frame, *votes}
+
+
+def test_indicators_and_ratings_that_foretell_clean_labels_are_no_votes():
+    for classes, flips in (([0, 1], 0.2), (["no", "yes"], 0.2), ([1, 2, 3, 4, 5], 0.5)):
+        frame, tests, _, truth = voted(classes, 2, flips)
+        assert used(frame.join(tests), truth) == {*frame, *tests}
+    frame, strong, majority, _ = voted([0, 1])
+    others = pd.DataFrame(np.random.default_rng(0).integers(2, size=(400, 5))).add_prefix("has")
+    assert used(frame.join([strong, others]), majority) == {*frame, *strong, *others}
+
+
 def test_the_wrong_labels_are_found_despite_a_leak():
     frame, given, truth, _ = world()
     with pytest.warns(UserWarning, match="'status'.*gives the labels away"):

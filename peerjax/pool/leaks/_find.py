@@ -10,6 +10,7 @@ from peerjax.evidence import as_groups
 from peerjax.features import Columns, Encoded, Encoder, Settings
 from peerjax.inference import Labels, count_patterns
 from peerjax.pool import blas_threads, draw_sample, quick_scores
+from peerjax.pool.leaks._consensus import find_votes
 from peerjax.pool.leaks._foretelling import EXACT, SEED, forecast
 from peerjax.pool.leaks._suspects import Suspect, Verdict, judge
 from peerjax.tables import listing, looks_like_id, quote
@@ -59,7 +60,8 @@ def find_leaks(
     """Judges the columns in use, except those that are `kept`.
 
     Raises:
-        ValueError: A column foretells the labels, and the others cannot tell why.
+        ValueError: A column foretells the labels, and the others cannot tell why; or several
+            look like the votes that the labels were made from.
     """
     rng, used = np.random.default_rng(SEED), [one for one in columns.roles if one.used]
     # Rare classes get more than their share of the rows.
@@ -69,6 +71,13 @@ def find_leaks(
     codes = np.unique(labels.codes[rows], return_inverse=True)[1]
     names = [one.name for one in used if one.role not in ("text", "image") and one.name not in kept]
     tried = {name: Suspect.of(table[name], codes, together) for name in names}
+    partial = table[[name for name in names if not tried[name].is_copy]]
+    if votes := find_votes(partial, labels._replace(codes=labels.codes[rows])):
+        raise ValueError(
+            f"Columns {listing(votes)} look like the votes that the labels were made from. If they "
+            "are, leave them out (--ignore), or give them as the labels (--label): as features, "
+            "they hide the wrong labels. If not, name them in keep_columns (--keep)."
+        )
     suspects = {name: one for name, one in tried.items() if one.seen.miss <= _SUSPECT}
     if not suspects:
         return Leaks([], None)
