@@ -9,7 +9,14 @@ from peerjax.features._frames import as_frame, has_names
 from peerjax.features._images import describe_unreadable, is_address, thumbnail, unreadable_images
 from peerjax.features._numbers import NumberColumn
 from peerjax.features._pretrained import Embedder, Pretrained
-from peerjax.features._roles import ColumnRole, as_names, column_roles, find_id, names_images
+from peerjax.features._roles import (
+    ColumnRole,
+    as_names,
+    column_roles,
+    find_id,
+    names_images,
+    with_short_texts,
+)
 from peerjax.features._text import TextColumn
 from peerjax.features.limits import check_width
 
@@ -37,4 +44,5 @@ __all__ = [
     "sort_columns",
     "thumbnail",
     "unreadable_images",
+    "with_short_texts",
 ]

@@ -13,7 +13,7 @@ from peerjax.features._encoded import Encoded, Part
 from peerjax.features._numbers import NumberColumn, find_embeddings, fit_embedding, fit_number
 from peerjax.features._pretrained import DEFAULT_IMAGE_ENCODER, Embedder
 from peerjax.features._readings import Readings, read_columns
-from peerjax.features._roles import ColumnRole, Names, column_names, column_roles
+from peerjax.features._roles import ColumnRole, Names, column_names, column_roles, with_short_texts
 from peerjax.features._text import as_texts, fit_text
 from peerjax.features.limits import MAX_CATEGORIES, MAX_TEXT_LENGTH, check_size, check_width
 from peerjax.tables import counted, listing
@@ -66,6 +66,8 @@ def sort_columns(frame: pd.DataFrame, settings: Settings) -> Columns:
     named = settings.text_columns, settings.image_columns
     table, readings, notes = read_columns(frame, *named)
     roles = column_roles(table, *named, find_images=settings.image_encoder is not None)
+    if settings.text_columns is None:
+        roles = with_short_texts(table, roles)
     written, table = (one.set_axis(column_names(frame), axis=1) for one in (frame, table))
     for name in (one.name for one in roles if one.used and one.role in _MEDIA):
         table[name] = written[name]

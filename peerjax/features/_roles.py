@@ -1,6 +1,7 @@
 """The one rule for what each column is, which the library and the command share."""
 
 import re
+import string
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -24,8 +25,12 @@ _DATE_KINDS = {"datetime", "datetime64", "date"}
 _FEW_VALUES = 20
 # The mean number of words from which values are text even if they repeat.
 _SENTENCE_WORDS = 5
+# Short texts average more words of letters than codes do, and more than people's names unless they
+# have small letters.
+_CODE_WORDS, _NAME_WORDS = 1.5, 2.25
 _SAMPLED_CELLS = 200
 _NEARLY_ALL = 0.9
+_ALL_DIFFER = "nearly every value differs, like an id"
 
 
 class ColumnRole(NamedTuple):
@@ -79,6 +84,15 @@ def column_roles(
             if unnamed_id and not is_number(column):
                 roles[name] = ColumnRole(name, "text")
     return list(roles.values())
+
+
+def with_short_texts(frame: pd.DataFrame, roles: Sequence[ColumnRole]) -> list[ColumnRole]:
+    """Titles and queries of two or three words name their rows, yet they are text to learn from."""
+    found = []
+    for one, (_, column) in zip(roles, frame.items(), strict=True):
+        is_text = one.reason == _ALL_DIFFER and _are_short_texts(_sample(column))
+        found.append(ColumnRole(one.name, "text") if is_text else one)
+    return found
 
 
 def find_id(frame: pd.DataFrame, roles: Sequence[ColumnRole]) -> str | None:
@@ -153,7 +167,7 @@ def _role(name: str, column: pd.Series, find_text: bool) -> ColumnRole:
     if _is_named_id(name, column):
         return ColumnRole(name, "id", "it is an id")
     if not repeats:
-        return ColumnRole(name, "id", "nearly every value differs, like an id")
+        return ColumnRole(name, "id", _ALL_DIFFER)
     return ColumnRole(name, "category")
 
 
@@ -178,6 +192,13 @@ def _numbers_the_rows(column: pd.Series) -> bool:
     if column.name == "column1" and column.is_monotonic_increasing:
         return column.is_unique
     return bool(np.ptp(column.to_numpy(float)) == len(column) - 1 and column.is_unique)
+
+
+def _are_short_texts(cells: list[str]) -> bool:
+    bare = ([word.strip(string.punctuation) for word in cell.split()] for cell in cells)
+    words = [[word for word in some if word.isalpha() and len(word) > 1] for some in bare]
+    are_small = np.mean([any(map(str.islower, some)) for some in words] or 0) > 0.5
+    return bool(np.mean([*map(len, words)] or 0) > (_CODE_WORDS if are_small else _NAME_WORDS))
 
 
 def _words(text: str) -> float:

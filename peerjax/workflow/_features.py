@@ -18,6 +18,7 @@ from peerjax.features import (
     is_address,
     names_images,
     unreadable_images,
+    with_short_texts,
 )
 from peerjax.tables import Table, quote
 from peerjax.workflow._options import Options, UsageError
@@ -55,7 +56,8 @@ def choose_features(
     texts, images = (_named(options, flag, table, frame) for flag in ("free_text", "image"))
     roles = column_roles(frame, texts, images, options.image_encoder is not None)
     if texts is None:
-        texts = [name for name, role, _ in roles if role == "text" and name not in categories]
+        detected = with_short_texts(frame, roles)
+        texts = [name for name, role, _ in detected if role == "text" and name not in categories]
     images = [name for name, role, _ in roles if role == "image"]
     for kind, found, flag in (("text", texts, "free_text"), ("image", images, "image")):
         if getattr(options, f"{kind}_encoder") and not found:
@@ -66,7 +68,7 @@ def choose_features(
 
     notes = []
     if id_column is None and (id_column := find_id(frame, roles)):
-        frame = frame.drop(columns=id_column)
+        frame = frame if id_column in texts else frame.drop(columns=id_column)
         notes.append(f"Column {quote(id_column)} is taken as the id; --id names another.")
     unused = (name for name, role, _ in roles if role == "id" and names_images(table.frame[name]))
     notes += [

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from peerjax.features import Pretrained
-from tests.cli.common import TRUTH, WRONG, as_text, fit, fit_path, two_blobs
+from tests.cli.common import TRUTH, WRONG, as_text, fit, fit_path, predict, two_blobs
 
 NAMES = np.array(["no", "yes"])
 
@@ -28,6 +28,16 @@ def test_doubtful_texts_and_conflicting_copies_are_shown(tmp_path):
     lines = [int(line) - 2 for line in re.findall(r"line (\d+)", first)]
     assert lines[0] == int(run.issues["line"][0]) - 2 and texts[lines[0]][:-4] in first
     assert TRUTH[lines[0]] == TRUTH[lines[1]] != TRUTH[lines[2]]
+
+
+def test_queries_of_two_words_name_their_rows_and_are_learnt_from(tmp_path):
+    kinds, letters = np.array(["umbrella", "sunscreen"]), "abcdefghijklmnopqrst"
+    brands = [f"{first}o{second}" for first in letters for second in letters[:10]]
+    queries = pd.Series(brands) + " " + kinds[TRUTH]
+    run = fit(tmp_path, two_blobs()[["b", "y"]].assign(query=queries))
+    assert run.summary["id_column"] == "query" and "query" in run.summary["features"]
+    guesses, _ = predict(run, "b,query\n0,new umbrella\n0,new sunscreen\n")
+    assert guesses["prediction"].tolist() == ["no", "yes"]
 
 
 def test_a_folder_of_images_needs_no_flags(tmp_path, monkeypatch):

@@ -14,6 +14,11 @@ ROWS = np.arange(240)
 SHUFFLED = ROWS * 7 % 240
 
 
+def phrases(*forms):
+    words = [first + second for first in "bdfg" for second in ("ale", "ore", "ine", "ust")]
+    return [forms[row % len(forms)].format(words[row % 16], words[row // 16]) for row in ROWS]
+
+
 def encoded(frame, **settings):
     return Encoder.fit_encode(as_frame(frame), **settings)
 
@@ -32,6 +37,11 @@ def encoded(frame, **settings):
         ("serial", 1234567890123456000 + 3 * SHUFFLED, "id"),
         ("comment", [f"seen on day {row} again" for row in ROWS], "text"),
         ("comment", [f"it was seen on day {row // 2} again" for row in ROWS], "text"),
+        ("query", phrases("{} {}"), "text"),
+        ("title", [one.title() for one in phrases("{} {}", "{} cotton {}")], "text"),
+        ("customer", [one.title() for one in phrases("{} {}", "{} J. {}")], "id"),
+        ("parcel", [f"order {row}" for row in ROWS], "id"),
+        ("sender", phrases("{0} <{1}@example.org>"), "id"),
         ("answer", [f"I agree with it at level {row % 5}" for row in ROWS], "category"),
         ("评论", [f"这个产品的质量非常好{row}" for row in ROWS], "text"),
         ("感想", [f"とても使いやすいです{row}" for row in ROWS], "text"),
