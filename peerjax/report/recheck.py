@@ -95,14 +95,15 @@ def render_sheet(
         images: For each image column, every row's picture as a data URL, or `None`.
     """
     images, cells = images or {}, sheet.astype(object).where(sheet.notna(), "").astype(str)
-    shown = [name for name in sheet.columns[1:] if name not in (*_BOOKKEEPING, *images)]
+    naming = sheet.columns[0]
+    apart = {*_BOOKKEEPING, *images} | ({naming} - set(texts))
+    shown = [name for name in sheet.columns if name not in apart]
     texts, fields = (
         [name for name in shown if (name in texts) == is_text] for is_text in (True, False)
     )
     # The page only places these cells, so its file is as safe in a spreadsheet as the sheet.
     header, *lines = _written(sheet)
-    rows, naming = _rows(header, lines, project.keys), sheet.columns[0]
-    is_named = naming not in (CODE, *images)
+    rows, is_named = _rows(header, lines, project.keys), naming not in (CODE, *texts, *images)
     names, prose, values = (cells[some].to_numpy().tolist() for some in (naming, texts, fields))
     for at, (row, line) in enumerate(zip(rows, lines, strict=True)):
         row["name"] = f"{naming} {names[at]}" if is_named else f"Row {row['order']}"

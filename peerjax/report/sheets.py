@@ -87,7 +87,8 @@ def _with_content(found: Audit, rows: np.ndarray, content: Content) -> pd.DataFr
     if ids.dtype.kind not in "iu" and tells(ids.name, list(map(str, ids[evidence.labelled]))):
         columns = {CODE: row_codes(ids[rows])}
     columns[ANSWER] = [""] * len(rows)
-    hidden = {ids.name}
+    # An id that is also the text is what the checker judges, whatever it tells.
+    hidden = set() if CODE in columns and ids.name in content.texts else {ids.name}
     hidden |= {one for one in content.images if tells(one, content.cells(one, evidence.labelled))}
     shown = {name: content.cells(name, rows) for name in content.columns if name not in hidden}
     return pd.DataFrame(beside(columns, shown), rows, dtype=object)

@@ -30,14 +30,17 @@ def test_doubtful_texts_and_conflicting_copies_are_shown(tmp_path):
     assert TRUTH[lines[0]] == TRUTH[lines[1]] != TRUTH[lines[2]]
 
 
-def test_queries_of_two_words_name_their_rows_and_are_learnt_from(tmp_path):
+@pytest.mark.parametrize("classes", [["no", "yes"], ["umbrella", "sunscreen"]])
+def test_queries_of_two_words_name_their_rows_and_are_learnt_from(tmp_path, classes):
     kinds, letters = np.array(["umbrella", "sunscreen"]), "abcdefghijklmnopqrst"
     brands = [f"{first}o{second}" for first in letters for second in letters[:10]]
     queries = pd.Series(brands) + " " + kinds[TRUTH]
-    run = fit(tmp_path, two_blobs()[["b", "y"]].assign(query=queries))
+    run = fit(tmp_path, two_blobs(classes, range(0, 200, 20))[["b", "y"]].assign(query=queries))
+    first = as_text(run.out / "recheck.csv")["query"][0]
+    assert f'"texts":["{first}"]' in (run.out / "recheck.html").read_text("utf-8")
     assert run.summary["id_column"] == "query" and "query" in run.summary["features"]
     guesses, _ = predict(run, "b,query\n0,new umbrella\n0,new sunscreen\n")
-    assert guesses["prediction"].tolist() == ["no", "yes"]
+    assert guesses["prediction"].tolist() == classes
 
 
 def test_a_folder_of_images_needs_no_flags(tmp_path, monkeypatch):
