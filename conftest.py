@@ -2,9 +2,9 @@
 
 import gc
 import os
-from importlib import metadata
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -16,16 +16,28 @@ collect_ignore = ["peerjax/train/_nnx.py", "tests/released/write_6e20632.py"]
 # Its examples are the docstrings', which run in their own modules.
 collect_ignore += ["docs/reference"]
 
-# Most tests spend their time compiling small programs, so each tier optimises them less. The slow
-# tests train for too long to go without. Plain `pytest` compiles as users do.
+# Most tests spend their time compiling small programs, so the two tiers optimise them less, and
+# hardly at all unless a test `trains` for long. Plain `pytest` compiles as users do.
+_TIERS = ("slow", "not slow")
 _LIGHT = "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true"
-_XLA_FLAGS = {"slow": _LIGHT, "not slow": f"{_LIGHT} --xla_backend_optimization_level=0"}
+_UNOPTIMISED = "jax_disable_most_optimizations"
+
+
+def _is_light(config):
+    # XLA aborts on a flag that it does not know, hence the version.
+    return config.option.markexpr in _TIERS and jax.__version__.startswith("0.10.")
 
 
 def pytest_configure(config):
-    # XLA aborts on a flag that it does not know, hence the version.
-    if config.option.markexpr in _XLA_FLAGS and metadata.version("jaxlib").startswith("0.10."):
-        os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS[config.option.markexpr])
+    if _is_light(config):
+        os.environ.setdefault("XLA_FLAGS", _LIGHT)
+
+
+def pytest_runtest_setup(item):
+    if _is_light(item.config):
+        is_brief = item.get_closest_marker("trains") is None
+        jax.config.update(_UNOPTIMISED, is_brief)
+        os.environ[_UNOPTIMISED.upper()] = str(is_brief)  # For the processes that it starts.
 
 
 def pytest_itemcollected(item):

@@ -9,6 +9,7 @@ from peerjax.cli.main import main
 
 
 @pytest.mark.slow
+@pytest.mark.trains
 def test_peer_loss_beats_cross_entropy(tmp_path, capsys):
     assert main(["demo", f"--out={tmp_path}"]) == 0
     summary = json.loads((tmp_path / "summary.json").read_text())

@@ -30,6 +30,7 @@ def test_answers_follow_a_class_that_is_renamed_and_named_back(project):
 
 
 @pytest.mark.parametrize("is_at_once", [True, False])
+@pytest.mark.slow
 def test_a_row_that_keeps_the_old_name_does_not_undo_a_rename(tmp_path, is_at_once):
     project = Project(tmp_path, scores="--show=x")
     project.answer()

@@ -387,6 +387,7 @@ def take_the_advice(project):
     ],
     ids=["annotators", "gaps", "a class that goes", "confidences"],
 )
+@pytest.mark.slow
 def test_the_advice_in_the_table_changes_no_figure(project, extra, flags):
     project.save(project.table.assign(**extra))
     shutil.rmtree(project.run)

@@ -114,6 +114,7 @@ def test_the_asymmetric_class_maps():
 
 
 @pytest.mark.slow
+@pytest.mark.trains
 def test_the_protocol_runs_at_a_reduced_size(folder):
     small = {"data_dir": folder, "model.width": 2, "model.depth": 18, "epochs": 2, "seeds": 1}
     small |= {"batch_size": 20, "records": 2, "check_collapse": False}

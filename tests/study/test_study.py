@@ -37,6 +37,7 @@ def study(folder):
     return pj.study.run(DATA, CONFIG, **PLAN, out=folder)
 
 
+@pytest.mark.slow
 def test_a_row_is_the_run_that_a_sweep_gives(study):
     assert len(study.table) == (2 + 1) * 3 * 2 * 2 and len(study.curves) == 3 * len(study.table)
     rows = study.table.query("exponent == 0.9 and noise == 'a|b' and learning_rate > 0")

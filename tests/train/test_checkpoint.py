@@ -57,6 +57,7 @@ def test_a_stream_resumes_at_the_right_batch(seekable, tmp_path, monkeypatch):
     assert_same(train(checkpoint=tmp_path), train())
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_within_a_round_or_with_other_devices(tmp_path, monkeypatch):
     def train(**options):
         return sweep(DATA, CONFIG, **GRID, **options).result
@@ -101,6 +102,7 @@ def test_another_job_is_refused_and_nothing_changes(finished):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.slow
 def test_another_platform_precision_or_release_resumes(finished):
     def resume():
         # The same optimiser, spelled another way.

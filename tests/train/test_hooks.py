@@ -89,6 +89,7 @@ def test_a_method_sees_views_and_all_rows_and_its_parameters_are_trained(swept):
 
 
 @four_devices
+@pytest.mark.slow
 def test_it_is_the_same_on_several_devices_and_resumes_exactly(swept, tmp_path, monkeypatch):
     config = dataclasses.replace(CONFIG, records=3)
     whole = train.run_parallel(KEY, DATA, PLAIN, config)
@@ -259,6 +260,7 @@ def test_a_stream_of_dictionaries_with_row_numbers_trains_elr_under_fixed_flips(
     assert_same(train.run_parallel(KEY, tuples, PLAIN, config), found)
 
 
+@pytest.mark.slow
 def test_a_study_on_a_stream_is_its_runs_and_resumes(tmp_path, monkeypatch):
     config = Config(method="elr", epochs=2, batch_size=20, records=2)
     plan = {"noise": {"a": (0.1, 0.3)}, "seeds": 2, "settings": {"learning_rate": 0.02}}
@@ -299,6 +301,7 @@ def test_what_a_stream_lacks_is_named(stream, method, message):
 
 
 @pytest.mark.slow
+@pytest.mark.trains
 def test_the_leading_methods_hold_where_cross_entropy_memorises():
     features, labels = load_digits(return_X_y=True)
     study = pj.study.run(
