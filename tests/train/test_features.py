@@ -253,8 +253,7 @@ def test_the_default_holds_for_200_epochs(streamed):
         return run_parallel(KEY, data, Settings(learning_rate=0.003), config).curves.accuracy
 
     default = accuracy()
-    assert default[-1] > max(0.92, default[0] - 0.02)
-    assert streamed or default[-1] > accuracy(method="cross_entropy")[-1] + 0.2
+    assert default[-1] > max(0.92, default[0] - 0.02, accuracy(method="cross_entropy")[-1] + 0.2)
 
 
 @pytest.mark.slow
