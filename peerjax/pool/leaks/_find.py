@@ -71,8 +71,9 @@ def find_leaks(
     codes = np.unique(labels.codes[rows], return_inverse=True)[1]
     names = [one.name for one in used if one.role not in ("text", "image") and one.name not in kept]
     tried = {name: Suspect.of(table[name], codes, together) for name in names}
-    partial = table[[name for name in names if not tried[name].is_copy]]
-    if votes := find_votes(partial, labels._replace(codes=labels.codes[rows])):
+    # A copy of the labels is judged below, by itself.
+    no_copies = table[[name for name in names if not tried[name].is_copy]]
+    if votes := find_votes(no_copies, labels._replace(codes=labels.codes[rows])):
         raise ValueError(
             f"Columns {listing(votes)} look like the votes that the labels were made from. If they "
             "are, leave them out (--ignore), or give them as the labels (--label): as features, "
